@@ -21,12 +21,12 @@ import soundfile
 import soxr
 from align_common import Phones, align, centres_inside, parser_for, read_tier, run_part
 
-from earling import audio
+from earling.align.corpus import aligned
+from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.segments import Interval
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 from earling.corpora import read_corpus
-from earling.workflows.align import aligned
 
 RECIPE = Path(__file__).parents[1] / "scripts" / "train_aligner.py"
 DEGRADED = 100  # recordings

@@ -24,12 +24,12 @@ import earling
 from earling.core.corpus import Corpus
 from earling.core.seeds import generator
 from earling.core.segments import Interval
+from earling.encoders.features import corpus_features
 from earling.formats.textgrid import Tier, write_textgrid
+from earling.learners.tagger_scores import unit_table
 from earling.mandarin.units import TONES
-from earling.neural.features import corpus_features
-from earling.tagging.scoring import unit_table
-from earling.workflows.labelled import labelled_corpus
-from earling.workflows.tagged import TAGGER_ENCODER, encoder_and_layers
+from earling.workflows.loading import Source, load_recordings, with_labels
+from earling.workflows.tagger_encoder import TAGGER_ENCODER, encoder_and_layers
 
 CONTEXTS = {"centre": [0], "context": [-80_000, 0, 80_000]}
 PENALTIES = (0.001, 0.01)
@@ -72,7 +72,8 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=0.05)
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
-    corpus = labelled_corpus(options.corpus, alignments=options.textgrids)
+    source = Source(options.corpus, alignments=options.textgrids)
+    corpus = with_labels(load_recordings(source), source)
     with tempfile.TemporaryDirectory() as folder:
         grids = Path(folder, "labels")
         shown, changed = with_changes(corpus, options.share, grids)

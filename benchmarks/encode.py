@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 
+from earling.core.storage import digest
 from earling.corpora import read_corpus
-from earling.neural.encoder import DEFAULT_MODEL
-from earling.storage import digest
+from earling.encoders.encoder import DEFAULT_MODEL
 
 LAYER, LEAST_COSINE, TRIAL_SECONDS = 12, 0.98, 45
 PEER = Path(__file__).with_name("encode_peers.py")
@@ -71,7 +71,7 @@ def cosine(out: Path, reference: Path) -> float:
 
 def worth_trying(precisions: Sequence[str]) -> list[str]:
     """Without instructions for it, bfloat16 is ten times slower than float32."""
-    from earling.neural.compute import working_type  # torch must load after --avx2 is applied
+    from earling.learners.compute import working_type  # torch must load after --avx2 is applied
 
     return [p for p in precisions if p != "bfloat16" or p in str(working_type())]
 

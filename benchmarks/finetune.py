@@ -17,7 +17,7 @@ from pathlib import Path
 
 from encode import AVX2_ALONE, sample, timed
 
-from earling.neural.encoder import DEFAULT_MODEL
+from earling.encoders.encoder import DEFAULT_MODEL
 
 PEER = Path(__file__).with_name("finetune_peers.py")
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from earling import audio
+from earling.core import audio
 from earling.core.labels import Labels, Points
 from earling.corpora import read_corpus
-from earling.neural.compute import working_type
+from earling.learners.compute import working_type
 
 CLASSES, LABEL_TICKS = 66, 250_000
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -30,20 +30,20 @@ def now() -> float:
 
 
 def earling(model: str, folder: Path, layers: tuple[int, int], batch: float) -> dict[str, object]:
-    from earling.neural.encoder import Encoder
-    from earling.neural.finetuning.batches import batches
-    from earling.neural.finetuning.below import FrozenPart, encode_below
-    from earling.neural.finetuning.learner import Finetuning
-    from earling.neural.finetuning.plan import Plan
+    from earling.encoders.encoder import Encoder
+    from earling.learners.finetuning.batches import batches
+    from earling.learners.finetuning.frozen_layers import FrozenLayers, encode_frozen_layers
+    from earling.learners.finetuning.learner import Finetuning
+    from earling.learners.finetuning.settings import FinetuningSettings
 
     corpus, encoder, times = read_corpus(folder), Encoder(model), []
     noise = dict.fromkeys(("time_mask", "channel_mask", "layerdrop", "activation_dropout"), 0)
     plain = {"speeds": [1], "context_ms": [0], "head_only": 0, "learning_rate": 1e-5, **noise}
-    plan = Plan(layers=layers, batch_seconds=batch, updates=10**6, **plain)
-    frozen = FrozenPart(encoder, layers[0], 1)
+    plan = FinetuningSettings(layers=layers, batch_seconds=batch, updates=10**6, **plain)
+    frozen = FrozenLayers(encoder, layers[0], 1)
     list(frozen.encode([("", np.ones(8000, np.float32))], [frozen.layer]))  # compiles, if need be
     started = now()
-    below = encode_below(corpus, encoder, plan, folder.with_name("cache"))
+    below = encode_frozen_layers(corpus, encoder, plan, folder.with_name("cache"))
     encoding = now() - started
     points = Points.of(
         {u.id: np.arange(LABEL_TICKS, u.end, LABEL_TICKS) for u in corpus.utterances}
@@ -63,8 +63,8 @@ def earling(model: str, folder: Path, layers: tuple[int, int], batch: float) -> 
     try:
         learner.run(advance=clock)
     except TimeoutError:
-        timed = islice(batches(below.excerpts(labels), plan, 0), 1, count + 1)
-    heard = sum(hearing.seconds for own in timed for hearing in own)
+        timed = islice(batches(below.examples(labels[""]), plan, 0), 1, count + 1)
+    heard = sum(example.seconds for own in timed for example in own)
     name = f"Earling, {learner.network.backend.precision}"
     return {"name": name, "heard": heard, "seconds": times[-1] - times[1], "encoding": encoding}
 

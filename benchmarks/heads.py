@@ -8,7 +8,6 @@ the same steps. Plain PyTorch has all cores, and its inputs are gathered before 
 
 import argparse
 import time
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,16 +15,17 @@ from torch import nn
 
 from earling.core.labels import Labels
 from earling.core.parallel import thread_map
-from earling.neural import head
-from earling.neural.compute import one_thread_each, working_type
-from earling.neural.encoder import Encoder
-from earling.neural.features import corpus_features
-from earling.neural.table import FrameTable
-from earling.study.inputs import Inputs
+from earling.encoders.encoder import Encoder
+from earling.encoders.features import corpus_features
+from earling.learners import head
+from earling.learners.compute import one_thread_each, working_type
+from earling.learners.frame_table import FrameTable
+from earling.study.conditions.labelling import Labelling
+from earling.study.data import study_data
+from earling.study.inputs import head_inputs, head_recipe
 from earling.study.settings import read_study, study_file
-from earling.study.tasks import prepare
-from earling.study.teaching import Teacher
-from earling.workflows.labelled import labelled_corpus
+from earling.workflows.loading import Source
+from earling.workflows.study import StudyCommand
 
 
 def plain(
@@ -66,40 +66,40 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=12)
     options = parser.parse_args()
     study = read_study(study_file("paper"))
-    material = prepare(labelled_corpus(options.corpus, alignments=options.alignments), study)
-    encoder, teacher = Encoder(), Teacher(study, material, {})
-    layers = corpus_features(material.corpus, encoder, study.frozen_layers).layers
-    inputs = Inputs.of(study, replace(material.corpus, tiers={}), encoder, layers, None)
-    trials = [t for t in study.trials(tuple(material.truth)) if t.learner == "frozen"]
+    data = study_data(
+        study, StudyCommand(study, {}, Source(options.corpus, alignments=options.alignments)).load()
+    )
+    encoder, labelling = Encoder(), Labelling(study, data, {})
+    features = corpus_features(data.corpus, encoder, study.frozen_layers)
+    table = head_inputs(study, "pretrained", features, encoder, None, saved=False).table
+    trials = [t for t in study.trials(tuple(data.tasks)) if t.learner == "frozen"]
     trials = trials[:: options.every]
-    with inputs.holding("encoder"):
-        table = inputs.table("encoder")
-        jobs = [
-            (teacher.show(t.task, t.condition, t.seed).labels, inputs.recipe("encoder", t.task))
-            for t in trials
-        ]
-        started = time.perf_counter()
-        with one_thread_each():
-            heads = list(
-                thread_map(lambda job: head.frozen(table, *job, np.random.default_rng(0)), jobs)
-            )
-        ours = time.perf_counter() - started
-        truths = [material.truth[trial.task][material.scored[0]] for trial in trials]
-        scores = [
-            h.posteriors(t.centres).argmax(1) == t.label for h, t in zip(heads, truths, strict=True)
-        ]
-        print(f"{len(jobs)} heads. Mean accuracy is on {material.scored[0]}.")
-        print(f"  {'earling':<28}{ours:6.1f} s  {np.mean([s.mean() for s in scores]):.1%}")
-        for autocast in {False, working_type() == torch.bfloat16}:
-            taken, accuracy = 0.0, []
-            for job, truth in zip(jobs, truths, strict=True):
-                seconds, model = plain(table, *job, autocast)
-                x = table.around(table.rows(truth.centres), torch.tensor(job[1].offsets)).float()
-                accuracy.append(np.mean(model(x).argmax(1).numpy() == truth.label))
-                taken += seconds
-            name = "plain PyTorch" + ", bf16 autocast" * autocast
-            ratio = f"Earling is {taken / ours:.1f}x"
-            print(f"  {name:<28}{taken:6.1f} s  {np.mean(accuracy):.1%}  {ratio}")
+    jobs = [
+        (labelling.shown(t).labels, head_recipe(study, "pretrained", t.task, table.grid))
+        for t in trials
+    ]
+    started = time.perf_counter()
+    with one_thread_each():
+        heads = list(
+            thread_map(lambda job: head.frozen(table, *job, np.random.default_rng(0)), jobs)
+        )
+    ours = time.perf_counter() - started
+    truths = [data.truth(trial.task, data.scored[0]) for trial in trials]
+    scores = [
+        h.posteriors(t.centres).argmax(1) == t.label for h, t in zip(heads, truths, strict=True)
+    ]
+    print(f"{len(jobs)} heads. Mean accuracy is on {data.scored[0]}.")
+    print(f"  {'earling':<28}{ours:6.1f} s  {np.mean([s.mean() for s in scores]):.1%}")
+    for autocast in {False, working_type() == torch.bfloat16}:
+        taken, accuracy = 0.0, []
+        for job, truth in zip(jobs, truths, strict=True):
+            seconds, model = plain(table, *job, autocast)
+            x = table.around(table.rows(truth.centres), torch.tensor(job[1].offsets)).float()
+            accuracy.append(np.mean(model(x).argmax(1).numpy() == truth.label))
+            taken += seconds
+        name = "plain PyTorch" + ", bf16 autocast" * autocast
+        ratio = f"Earling is {taken / ours:.1f}x"
+        print(f"  {name:<28}{taken:6.1f} s  {np.mean(accuracy):.1%}  {ratio}")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import soundfile
 
-from earling import audio
+from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.corpora import read_corpus
 

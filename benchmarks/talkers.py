@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from earling.neural.encoder import Encoder
-from earling.study.conduct import Conduct
-from earling.study.ledger import Ledger
+from earling.study.resume import ResumeStore
+from earling.study.run import run
 from earling.study.settings import load_environments, read_study, study_file
-from earling.workflows.labelled import labelled_corpus
+from earling.workflows.loading import Source
+from earling.workflows.study import StudyCommand
 
 
 def main() -> None:
@@ -27,18 +27,21 @@ def main() -> None:
     options = parser.parse_args()
     path = study_file(options.study)
     study = read_study(path)
-    corpus = labelled_corpus(options.corpus, alignments=options.alignments)
-    corpus = corpus.skipping({u.id: "test" for u in corpus.utterances if u.split == "test"})
-    folds, encoder = {}, Encoder(study.encoder.model, study.encoder.precision)
+    environments, source = (
+        load_environments(study, path),
+        Source(options.corpus, alignments=options.alignments),
+    )
+    command = StudyCommand(study, environments, source)
+    labelled = command.load().where(lambda utterance: utterance.split != "test")
+    folds, encoder, corpus = {}, command.encoder(), labelled.corpus
     for talker in corpus.speakers:
         fold = [
             replace(u, split="dev" if u.speaker == talker else "train") for u in corpus.utterances
         ]
-        parts = replace(corpus, utterances=tuple(fold)), encoder, load_environments(study, path)
+        data = replace(labelled, corpus=replace(corpus, utterances=tuple(fold)))
         with tempfile.TemporaryDirectory() as folder:
-            conduct = Conduct(study, *parts, None, Ledger(Path(folder), overwrite=False))
-            conduct.trials.run(conduct.jobs)
-            tables, _ = conduct.tables()
+            store = ResumeStore(Path(folder), overwrite=False)
+            tables = run(study, data, encoder, environments, store).tables()
         folds[talker] = 100 * tables["summary"].set_index(["task", "condition", "learner"]).accuracy
     table = pd.DataFrame(folds)
     print(table.assign(mean=table.mean(axis=1)).round(1).to_string())

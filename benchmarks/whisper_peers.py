@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from earling import audio
 from earling.acoustics.tracks import log_mel
+from earling.core import audio
 
 CORES = os.cpu_count() or 1
 Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
@@ -91,7 +91,7 @@ def ctranslate2(model: str, precision: str, threads: int, work: Path) -> Runner:
 
 
 def earling(model: str, precision: str, threads: int, work: Path) -> Runner:
-    from earling.neural.encoder import Encoder
+    from earling.encoders.encoder import Encoder
 
     encoder = Encoder(model)
 

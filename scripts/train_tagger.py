@@ -12,6 +12,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +21,17 @@ import train_tagger_copies as copies
 
 from earling.core.corpus import Corpus
 from earling.core.segments import Segments
-from earling.neural.features import corpus_features
-from earling.tagging import scoring
+from earling.corpora import read_corpus
+from earling.corpora.tasks import Labelled, build_tasks
+from earling.encoders.features import corpus_features
+from earling.learners.calibration import blend
+from earling.learners.inference import Posteriors, cached_posteriors
+from earling.learners.tagger import DESCRIPTION, MANDARIN, Blend, Tagger, load_tagger, save_tagger
+from earling.learners.tagger_scores import answer, score_tables
+from earling.learners.tagger_training import TaggerTraining
 from earling.tagging.annotation import annotation
-from earling.tagging.calibration import blend
-from earling.tagging.hearing import Hearing
-from earling.tagging.learning import Learning
-from earling.tagging.sources import read_input
-from earling.tagging.tagger import DESCRIPTION, MANDARIN, Blend, Tagger, load_tagger, save_tagger
-from earling.tagging.tasks import Labelled, tones_and_phones
-from earling.workflows.labelled import labelled_corpus
-from earling.workflows.tagged import TAGGER_ENCODER, encoder_and_layers
+from earling.workflows.loading import Source, load_recordings, with_labels
+from earling.workflows.tagger_encoder import TAGGER_ENCODER, encoder_and_layers
 
 ENCODER, LAYERS = encoder_and_layers(TAGGER_ENCODER, ())
 
@@ -46,28 +47,30 @@ def joined(first: Corpus, second: Corpus) -> Corpus:
     return Corpus(first.root, first.utterances + second.utterances, tiers)
 
 
-def trained(lessons: Labelled, folder: Path) -> Tagger:
+def trained(training: Labelled, folder: Path) -> Tagger:
     """Not yet calibrated."""
     if not (folder / DESCRIPTION).exists():
-        learning = Learning(lessons, ENCODER, LAYERS)
-        plain = dict.fromkeys(lessons.tasks, Blend(temperature=1, contour_weight=1))
-        save_tagger(learning.tagger(learning.table(with_nonspeech=True), plain), folder)
+        plain = dict.fromkeys(training.tasks, Blend(temperature=1, contour_weight=1))
+        save_tagger(TaggerTraining(training, ENCODER, LAYERS).tagger(plain), folder)
     return load_tagger(folder)
 
 
-def without(lessons: Labelled, talker: str, work: Path) -> Tagger:
-    others = lessons.where(lambda utterance: utterance.speaker != talker)
+def without(training: Labelled, talker: str, work: Path) -> Tagger:
+    others = training.where(lambda utterance: utterance.speaker != talker)
     return trained(others, work / f"without-{talker}")
 
 
 def blends(clean: Labelled, taggers: dict[str, Tagger]) -> dict[str, Blend]:
-    """From each talker's sentences, as heard by the tagger that never met that talker."""
+    """From each talker's sentences, as judged by the tagger that never met that talker."""
     features, logits = corpus_features(clean.corpus, ENCODER, LAYERS), defaultdict(list)
     for utterance in clean.corpus.utterances:
-        hearing = scoring.cached_hearing(taggers[utterance.speaker], features, utterance)
+        alone = replace(features, corpus=replace(features.corpus, utterances=(utterance,)))
+        (posteriors,) = cached_posteriors(taggers[utterance.speaker], alone)
         for task, tier in clean.corpus.tiers.items():
             units = task, tier.start[tier.rows[utterance.id]], tier.end[tier.rows[utterance.id]]
-            logits[task].append([hearing.frame_logits(*units), hearing.contour_logits(*units)])
+            logits[task].append(
+                [posteriors.labeller_logits(*units), posteriors.contour_logits(*units)]
+            )
     return {
         task: blend(*np.concatenate(logits[task], axis=1), tier.label)
         for task, tier in clean.corpus.tiers.items()
@@ -83,27 +86,34 @@ def left_out_scores(trials: Labelled, taggers: dict[str, Tagger]) -> dict[str, p
     found = []
     for talker, tagger in taggers.items():
         own = trials.where(lambda utterance, talker=talker: utterance.speaker == talker)
-        found.append(
-            scoring.examine(tagger, own.tasks, corpus_features(own.corpus, ENCODER, LAYERS))
+        found += answer(tagger, own.tasks, corpus_features(own.corpus, ENCODER, LAYERS))
+    pooled = []
+    for task in trials.tasks:
+        parts = [part for part in found if part.task == task]
+        pooled.append(
+            parts[0]._replace(
+                corpus=reduce(joined, (part.corpus for part in parts)),
+                probabilities=np.concatenate([part.probabilities for part in parts]),
+                edits={name: n for part in parts for name, n in part.edits.items()},
+            )
         )
-    units, edits = (pd.concat(tables, ignore_index=True) for tables in zip(*found, strict=True))
-    return scoring.summary(units, edits, trials.corpus.utterances)
+    return score_tables(pooled)
 
 
-def syllables(tagger: Tagger, folder: Path) -> Iterator[tuple[str, str, Hearing]]:
+def syllables(tagger: Tagger, folder: Path) -> Iterator[tuple[str, str, Posteriors]]:
     """Each one's voice and tone. The neutral tone is left out."""
-    corpus = read_input(folder)
+    corpus = read_corpus(folder)
     toned = [u for u in corpus.utterances if syllable_name(u.audio)[1] in "1234"]
     features = corpus_features(replace(corpus, utterances=toned), ENCODER, LAYERS)
-    for utterance in features.corpus.utterances:
-        yield *syllable_name(utterance.audio), scoring.cached_hearing(tagger, features, utterance)
+    for posteriors in cached_posteriors(tagger, features):
+        yield *syllable_name(posteriors.chunk.audio), posteriors
 
 
 def lone_blend(tagger: Tagger, folder: Path) -> Blend:
     logits, label = [], []
-    for _, tone, hearing in syllables(tagger, folder):
-        units = "tone", *hearing.find("tone")
-        logits.append([hearing.frame_logits(*units), hearing.contour_logits(*units)])
+    for _, tone, posteriors in syllables(tagger, folder):
+        units = "tone", *posteriors.segment("tone")
+        logits.append([posteriors.labeller_logits(*units), posteriors.contour_logits(*units)])
         label += [tagger.tasks["tone"].classes.index(tone)] * len(units[1])
     return blend(*np.concatenate(logits, axis=1), np.array(label))
 
@@ -111,8 +121,8 @@ def lone_blend(tagger: Tagger, folder: Path) -> Blend:
 def syllable_scores(tagger: Tagger, folder: Path) -> pd.DataFrame:
     """Right means one syllable found, with the right tone."""
     rows = []
-    for voice, tone, hearing in syllables(tagger, folder):
-        found = hearing.probabilities("tone", *hearing.find("tone")).argmax(1)
+    for voice, tone, posteriors in syllables(tagger, folder):
+        found = posteriors.by_unit("tone", *posteriors.segment("tone")).argmax(1)
         rows.append((voice, tone, [tagger.tasks["tone"].classes[n] for n in found] == [tone]))
     scores = pd.DataFrame(rows, columns=["voice", "tone", "right"])
     by_voice = scores.groupby("voice").right.agg(["size", "mean"])
@@ -128,9 +138,9 @@ def syllable_name(file: Path) -> tuple[str, str]:
 
 
 def false_alarms(tagger: Tagger, folder: Path) -> str:
-    corpus = read_input(folder)
-    heard = annotation(tagger, ENCODER, corpus, {}).heard.values()
-    counts = {task: sum(len(own[task].start) for own in heard) for task in tagger.tasks}
+    corpus = read_corpus(folder)
+    found = annotation(tagger, ENCODER, corpus, {}).predictions.values()
+    counts = {task: sum(len(own[task].start) for own in found) for task in tagger.tasks}
     return f"Units found in {corpus.seconds:.0f} s of music: {counts}"
 
 
@@ -139,7 +149,8 @@ def main() -> None:
     for name in ("corpus", "syllables", "work", "--test-syllables", "--music"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args()
-    work, aligned = options.work, tones_and_phones(labelled_corpus(options.corpus))
+    work, source = options.work, Source(options.corpus)
+    aligned = build_tasks(with_labels(load_recordings(source), source))
     whole = tuple(replace(u, split="sentences") for u in aligned.corpus.utterances)
     corpus = replace(aligned.corpus, utterances=whole)
     changed = joined(
@@ -149,11 +160,11 @@ def main() -> None:
     tried = copies.copies(
         corpus, copies.trial_utterances(corpus), copies.for_trial, work / "trials"
     )
-    clean, lessons, trials = (
+    clean, training, trials = (
         replace(aligned, corpus=c) for c in (corpus, joined(corpus, changed), joined(corpus, tried))
     )
-    taggers = {talker: without(lessons, talker, work) for talker in corpus.speakers}
-    final = trained(lessons, work / "all")
+    taggers = {talker: without(training, talker, work) for talker in corpus.speakers}
+    final = trained(training, work / "all")
     fitted = {task: vars(own) for task, own in blends(clean, taggers).items()}
     fitted["tone"] |= {"alone": lone_blend(final, options.syllables)}
     print(fitted)

@@ -11,8 +11,8 @@ import soundfile
 import soxr
 import train_tagger_sounds as sounds
 
-from earling import audio
 from earling.acoustics.tracks import semitones
+from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.seeds import generator
 from earling.core.segments import Interval, Segments

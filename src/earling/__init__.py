@@ -25,6 +25,12 @@ _HOMES = {
     "switch_run": "earling.workflows.switch",
     "switch_stimuli": "earling.workflows.stimuli",
     "annotate": "earling.workflows.annotate",
+    "posteriors": "earling.workflows.annotate",
+    "measure": "earling.workflows.measure",
+    "listen": "earling.workflows.listen",
+    "continuum": "earling.workflows.continuum",
+    "abx": "earling.workflows.abx",
+    "pinyin": "earling.workflows.pinyin",
     "audit": "earling.workflows.audit",
     "evaluate": "earling.workflows.evaluate",
     "train": "earling.workflows.train",
@@ -42,6 +48,7 @@ if TYPE_CHECKING:
     from earling.runs import load_run as load_run
     from earling.workflows.align import align_corpus as align_corpus
     from earling.workflows.annotate import annotate as annotate
+    from earling.workflows.annotate import posteriors as posteriors
     from earling.workflows.audit import audit as audit
     from earling.workflows.cache import cache_usage as cache_usage
     from earling.workflows.cache import clear_cache as clear_cache

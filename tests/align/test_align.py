@@ -12,19 +12,20 @@ import soundfile
 from typer.testing import CliRunner
 
 import earling
-from earling import audio
 from earling.align import corpus as jobs
 from earling.align import model, tones
+from earling.align.corpus import aligned
 from earling.align.sample import training_groups
 from earling.align.text import Language
 from earling.cli import app
+from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval
 from earling.corpora import read_corpus, with_alignments
 from earling.formats.textgrid import Tier, read_textgrid, write_textgrid
 from earling.synth import espeak
-from earling.workflows.align import align_corpus, aligned
+from earling.workflows.align import align_corpus
 
 
 @pytest.fixture(scope="module")

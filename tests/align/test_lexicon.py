@@ -6,11 +6,12 @@ import pytest
 import safetensors.numpy
 
 from earling.align import model
+from earling.align.corpus import aligned
 from earling.align.text import Language
 from earling.core.errors import EarlingError
 from earling.corpora import read_corpus
 from earling.formats.lexicon import read_lexicon
-from earling.workflows.align import align_corpus, aligned
+from earling.workflows.align import align_corpus
 from tests.align import toy
 
 STORED = Path(__file__).with_name("toy-v1.safetensors")

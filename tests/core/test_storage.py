@@ -2,8 +2,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from earling.storage import atomic
-from earling.text import read_text
+from earling.core.storage import atomic
+from earling.core.text import read_text
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r\ufeff")))

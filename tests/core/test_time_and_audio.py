@@ -4,7 +4,7 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earling import audio
+from earling.core import audio
 from earling.core.frames import Grid
 from earling.core.parallel import thread_map
 from earling.core.time import to_ticks

@@ -5,6 +5,7 @@ import pytest
 from earling import EarlingError
 from earling.core.segments import Interval
 from earling.corpora import read_corpus, with_alignments
+from earling.corpora.splits import assign_splits
 from earling.formats.textgrid import Tier, write_textgrid
 from earling.mandarin import units
 from tests.corpora.making import record
@@ -63,7 +64,7 @@ def test_plain_folder_with_clashing_stems_and_litter(tmp_path):
 def test_a_corpus_without_splits_is_split_by_speaker(tmp_path, speakers):
     record(tmp_path, *(f"s{s}/{s}-{n}.wav" for s in range(speakers) for n in range(12)))
     voices = {"train": set(), "dev": set(), "test": set()}
-    for utterance in read_corpus(tmp_path).utterances:
+    for utterance in assign_splits(read_corpus(tmp_path)).utterances:
         voices[utterance.split].add(utterance.speaker)
     assert all(voices.values())
     assert bool(voices["train"] & voices["test"]) == (speakers == 1)

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from earling import EarlingError
-from earling.corpora import download, read_corpus
+from earling.corpora import ReadOptions, download, read_corpus
 from earling.formats.archives import unpack
 from earling.workflows import fetch as workflow
 from tests.corpora.making import AISHELL, aishell_archive, described, packed, write
@@ -103,4 +103,4 @@ def test_a_damaged_archive_is_never_read_as_whole(tmp_path, data):
     write(tmp_path / "in", {"data_aishell.tgz": data})
     for _ in range(2):
         with pytest.raises(EarlingError, match="Download it again"):
-            read_corpus(tmp_path / "in", tmp_path)
+            read_corpus(tmp_path / "in", ReadOptions(cache=tmp_path))

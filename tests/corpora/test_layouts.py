@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from earling import EarlingError, inspect_corpus
-from earling.corpora import folder, read_corpus
-from earling.tagging import sources
+from earling.corpora import ReadOptions, folder, read_corpus
 from tests.corpora.making import AISHELL, aishell_archive, described, packed, record, write
 
 TALK = {
@@ -83,7 +82,7 @@ def test_kaldi_folders_name_the_splits_and_count_an_utterance_once(tmp_path):
     record(tmp_path, "wav/a.wav", "wav/b.wav")
     scps = {"all": "a wav/a.wav\nb wav/b.wav", "train_set": "a wav/a.wav", "test": "b wav/b.wav"}
     write(tmp_path, {f"data/{name}/wav.scp": text for name, text in scps.items()})
-    corpus = sources.with_own_splits(read_corpus(tmp_path / "data"))
+    corpus = read_corpus(tmp_path / "data")
     assert sorted((u.id, u.split) for u in corpus.utterances) == [("a", "train"), ("b", "test")]
 
 
@@ -103,7 +102,7 @@ def test_a_manifest_may_list_audio_elsewhere_and_is_held_to_its_words(tmp_path):
     record(tmp_path / "test", "x/1.wav", "y/1.wav", "y/2.wav")
     rows = ["x/1.wav,Bo,", "y/1.wav,BO,", "y/1.wav,Bo,", "y/2.wav,Bo,held", "y/3.raw,Bo,"]
     write(tmp_path, {"in/m.csv": "\n../test/".join(["file,speaker,split", *rows])})
-    corpus = sources.with_own_splits(read_corpus(tmp_path / "in/m.csv"))
+    corpus = read_corpus(tmp_path / "in/m.csv")
     assert described(corpus) == {"x_1": ("Bo", "", None), "y_1": ("Bo", "", None)}
     for cause, entry in zip(["twice", "'held'", "no header"], corpus.skipped, strict=True):
         assert cause in entry.reason
@@ -126,7 +125,9 @@ def test_aishell_1_is_read_from_its_archives(tmp_path, stage):
         record(root, "data_aishell/wav/train/S0002/BAC009S0002W0001.wav")
     before = sorted(root.rglob("*"))
     for _ in range(2):
-        corpus = read_corpus(root / "data_aishell.tgz" if stage == "named" else root, tmp_path)
+        corpus = read_corpus(
+            root / "data_aishell.tgz" if stage == "named" else root, ReadOptions(cache=tmp_path)
+        )
         assert described(corpus) == AISHELL
         corpus.utterances[-1].audio.unlink()  # a cache that is partly cleared is made again
     assert sorted(root.rglob("*")) == before

@@ -6,11 +6,11 @@ import pytest
 from earling import EarlingError
 from earling.core.corpus import require_usable
 from earling.core.segments import Interval, Tier
+from earling.corpora import named_tiers as sources
 from earling.corpora import read_corpus, with_alignments
 from earling.corpora.output import Output, recording_tiers
 from earling.formats.ctm import read_ctm
 from earling.formats.elan import read_elan, write_elan
-from earling.tagging import sources
 from tests.corpora.making import record, write
 
 PHONES = [Interval(100_000, 200_000, "m"), Interval(200_000, 580_000, "a3")]

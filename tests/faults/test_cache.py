@@ -15,14 +15,14 @@ import earling
 from earling import EarlingError
 from earling.acoustics.cues import measure_clips
 from earling.acoustics.recording import Clip
+from earling.align.corpus import aligned
 from earling.cli import app
-from earling.corpora import read_corpus
-from earling.neural import table
-from earling.neural.encoder import Encoder
-from earling.neural.features import corpus_features
-from earling.storage import scratch_name
-from earling.tagging.nonspeech import nonspeech
-from earling.workflows.align import aligned
+from earling.core.storage import scratch_name
+from earling.corpora import ReadOptions, read_corpus
+from earling.encoders.encoder import Encoder
+from earling.encoders.features import corpus_features
+from earling.learners import frame_table as table
+from earling.synth.nonspeech import nonspeech
 from earling.workflows.cache import PARTS, cache_usage, clear_cache
 from tests.faults.accidents import after_any_kill, contents, free_bytes, largest_file
 
@@ -174,7 +174,9 @@ def test_clearing_deletes_all_that_earling_wrote_and_nothing_else(users, tmp_pat
 def test_an_unpacked_corpus_is_cleared_and_unpacked_again(corpus, tmp_path):
     shutil.make_archive(str(tmp_path / "in" / "speech"), "gztar", corpus.utterances[0].audio.parent)
     for _ in range(2):
-        assert len(read_corpus(tmp_path / "in", cache=tmp_path / "cache").utterances) == 2
+        assert (
+            len(read_corpus(tmp_path / "in", ReadOptions(cache=tmp_path / "cache")).utterances) == 2
+        )
         assert clear_cache(tmp_path / "cache", ["corpora"]).files.sum() >= 4
         assert not contents(tmp_path / "cache")
 

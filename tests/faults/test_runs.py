@@ -14,8 +14,8 @@ import pytest
 
 import earling
 from earling import EarlingError, Run, load_run
+from earling.learners.tagger import load_tagger, save_tagger
 from earling.runs import claim, save_run, saving
-from earling.tagging.tagger import load_tagger, save_tagger
 from earling.workflows import switch
 from earling.workflows.report import publish
 from tests.faults.accidents import after_any_kill, contents, free_bytes, largest_file

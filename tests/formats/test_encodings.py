@@ -2,8 +2,9 @@ import gzip
 
 import pytest
 
-from earling import EarlingError, text
-from earling.text import read_text, text_encoding
+from earling import EarlingError
+from earling.core import text
+from earling.core.text import read_text
 
 SENTENCE = "而对楼市成交抑制作用最大的限购\n"
 
@@ -38,8 +39,7 @@ def test_a_short_text_is_read_rightly_or_the_option_is_named(tmp_path):
 )
 def test_a_named_encoding_leaves_unicode_files_alone(tmp_path, word, saved, named):
     (tmp_path / "a").write_bytes(word.encode(saved))
-    with text_encoding(named):
-        assert read_text(tmp_path / "a") == word
+    assert read_text(tmp_path / "a", named) == word
 
 
 def test_what_is_not_text_or_is_too_much_is_refused(tmp_path, monkeypatch):
@@ -54,5 +54,5 @@ def test_what_is_not_text_or_is_too_much_is_refused(tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(data)
         with pytest.raises(EarlingError, match=message):
             read_text(tmp_path / name)
-    with pytest.raises(EarlingError, match="no known encoding"), text_encoding("chinese-ish"):
-        pass
+    with pytest.raises(EarlingError, match="no known encoding"):
+        read_text(tmp_path / "a", "chinese-ish")

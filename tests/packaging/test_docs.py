@@ -14,7 +14,7 @@ import typer
 import earling
 from earling import EarlingError
 from earling.cli import app
-from earling.formats.settings import check_settings
+from earling.core.settings import check_settings
 from earling.study.settings import Study
 from earling.switch.design import Design
 from tests.reports.examples import example

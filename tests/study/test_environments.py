@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from earling import EarlingError
 from earling.core.corpus import Utterance
 from earling.core.segments import Interval, Segments
-from earling.environments import parse_condition, show
+from earling.study.conditions import apply_condition, parse_condition
 
 CONTEXT = [
     f"{side}={noise}" for side in ("front", "back", "both") for noise in ("random", "incorrect")
@@ -40,7 +40,7 @@ PHONES, _ = corpus([14] * 1500, classes=66)
 
 def grid(name, truth=TONES, seed=0, **options):
     """The shown labels as utterances by places, with -1 for none."""
-    shown = show(truth, UTTERANCES, parse_condition(name), seed, **options)
+    shown = apply_condition(truth, UTTERANCES, parse_condition(name), seed, **options)
     labels = np.full(len(truth), -1)
     labels[shown.units] = shown.labels.label
     return labels.reshape(-1, 14), truth.label.reshape(-1, 14)
@@ -69,7 +69,7 @@ def test_counts_are_exact_and_a_wrong_label_is_never_true(lengths, classes, seed
         ("wrong4=100%", len(truth), len(truth)),
         ("both=incorrect", sum(min(n, 3) for n in lengths), sum(min(n, 3) - 1 for n in lengths)),
     ]:
-        shown = show(truth, utterances, parse_condition(name), seed)
+        shown = apply_condition(truth, utterances, parse_condition(name), seed)
         assert len(shown.labels) == shown_count
         assert (shown.labels.label != truth.label[shown.units]).sum() == wrong_count
 
@@ -80,8 +80,10 @@ def test_counts_are_exact_and_a_wrong_label_is_never_true(lengths, classes, seed
 def test_order_and_subsets_change_nothing(name, order, size, seed):
     truth, utterances = corpus([9, 2, 14, 5, 7, 30, 3, 11])
     some = [utterances[n] for n in order[:size]]
-    whole = show(truth, utterances, parse_condition(name), seed).labels
-    part = show(truth.subset(u.id for u in some), some, parse_condition(name), seed).labels
+    whole = apply_condition(truth, utterances, parse_condition(name), seed).labels
+    part = apply_condition(
+        truth.subset(u.id for u in some), some, parse_condition(name), seed
+    ).labels
     for u in some:
         assert part.label[part.rows[u.id]].tolist() == whole.label[whole.rows[u.id]].tolist()
         assert part.time[part.rows[u.id]].tolist() == whole.time[whole.rows[u.id]].tolist()
@@ -129,7 +131,7 @@ def test_context_conditions_and_their_controls(name, errors, apart):
 
 
 def test_jitter_moves_times_and_no_label():
-    labels = show(TONES, UTTERANCES, parse_condition("jitter=40ms"), 0).labels
+    labels = apply_condition(TONES, UTTERANCES, parse_condition("jitter=40ms"), 0).labels
     assert (labels.label == TONES.label).all()
     assert (labels.time - TONES.centre).std() == pytest.approx(40_000, rel=0.03)
 

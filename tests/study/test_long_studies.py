@@ -14,9 +14,9 @@ from safetensors.numpy import load_file
 
 import earling
 from earling import EarlingError
-from earling.neural.finetuning import learner, snapshots
+from earling.learners.finetuning import learner, snapshots
 from earling.study.settings import read_study, study_file
-from earling.study.trials import Trials
+from earling.study.training import HeadTrainer
 from tests.models import LARGE, ODD, save_model
 
 STUDY = """
@@ -44,7 +44,7 @@ at_once = 2
 COMMAND = """
 import os, shutil, signal
 from earling.cli import main
-from earling.neural.finetuning import snapshots
+from earling.learners.finetuning import snapshots
 snapshots.EVERY_SECONDS, snapshots.MOST_SHARE, keep, saved = 0, 1e9, snapshots.Snapshots.keep, []
 def keep_and_stop(self, state):
     keep(self, state)
@@ -128,7 +128,7 @@ def test_a_killed_study_ends_with_the_same_weights_and_repeats_nothing(
     monkeypatch.setattr(
         learner.Finetuning, "loss", lambda self, *a: steps.add(a[1]) or loss(self, *a)
     )
-    monkeypatch.setattr(Trials, "_run_head", None)
+    monkeypatch.setattr(HeadTrainer, "train", None)
     resumed = run(home, shutil.copytree(killed, tmp_path / "run"))
     assert steps == set(range(7, 16))
     assert_same(resumed, unbroken)

@@ -7,9 +7,9 @@ from earling.core.corpus import Utterance
 from earling.core.frames import Frames, Grid
 from earling.core.labels import Points
 from earling.core.segments import Interval, Segments
-from earling.probes import categorical, clustering
-from earling.probes.layers import linear_predictions
-from earling.probes.resampling import Resampler, bounds, over_seeds
+from earling.learners.bootstrap import Bootstrap, bounds, over_seeds
+from earling.study.probes import categorical, clustering
+from earling.study.probes.layers import linear_predictions
 
 GRID = Grid(320, 400)
 random = np.random.default_rng(0)
@@ -29,7 +29,7 @@ def width(estimate):
 
 
 def test_repeating_each_utterances_frames_does_not_narrow_an_interval():
-    values, resampler = random.random(100) < 0.5, Resampler(utterances(100))
+    values, resampler = random.random(100) < 0.5, Bootstrap(utterances(100))
     once = resampler.mean(values, points(100, 1))
     np.testing.assert_allclose(resampler.mean(values.repeat(30), points(100, 30)), once)
     assert once[0] == pytest.approx(values.mean())
@@ -38,7 +38,7 @@ def test_repeating_each_utterances_frames_does_not_narrow_an_interval():
 
 def test_talkers_are_resampled_where_there_are_enough():
     by_talker = (np.arange(200) % 10 < 5).astype(float)
-    few, many = (Resampler(utterances(200, talkers)) for talkers in (2, 10))
+    few, many = (Bootstrap(utterances(200, talkers)) for talkers in (2, 10))
     assert (few.unit, many.unit) == ("utterances", "talkers")
     assert width(many.mean(by_talker, points(200, 1))) > 3 * width(
         few.mean(by_talker, points(200, 1))
@@ -46,7 +46,7 @@ def test_talkers_are_resampled_where_there_are_enough():
 
 
 def test_comparisons_are_paired_and_seeds_widen_them():
-    values, resampler = random.random(50), Resampler(utterances(50))
+    values, resampler = random.random(50), Bootstrap(utterances(50))
     plain, better = (resampler.mean(v, points(50, 1)) for v in (values, values + 0.01))
     assert bounds(better - plain) == pytest.approx((0.01, 0.01, 0.01), abs=1e-5)
     seeds = over_seeds([plain, plain + 0.3, plain - 0.3])
@@ -55,7 +55,7 @@ def test_comparisons_are_paired_and_seeds_widen_them():
 
 
 def test_one_utterance_gives_a_figure_and_no_interval():
-    found = bounds(Resampler(utterances(1)).mean(np.array([1, 0]), points(1, 2)))
+    found = bounds(Bootstrap(utterances(1)).mean(np.array([1, 0]), points(1, 2)))
     assert found.value == 0.5
     assert np.isnan(found.low)
 
@@ -68,7 +68,7 @@ def heard(first_class):
     }
     firsts = {u: first_class(GRID.centres(70) - t) for u, t in edges.items()}
     posteriors = Frames(GRID, {u: np.stack([p, 1 - p], axis=1) for u, p in firsts.items()})
-    return posteriors, Segments.from_intervals(units), Resampler(utterances(20))
+    return posteriors, Segments.from_intervals(units), Bootstrap(utterances(20))
 
 
 @pytest.mark.parametrize(

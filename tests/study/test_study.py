@@ -10,7 +10,7 @@ import pytest
 
 import earling
 from earling import EarlingError
-from earling.neural.encoder import Encoder
+from earling.encoders.encoder import Encoder
 
 TITLE = "<script>alert(1)</script> $x$"
 SETTINGS = f"""

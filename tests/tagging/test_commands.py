@@ -14,8 +14,8 @@ from earling import EarlingError
 from earling.cli import app
 from earling.core.segments import Interval
 from earling.formats.textgrid import Tier, read_textgrid
-from earling.tagging.scoring import edit_distance
-from earling.tagging.tagger import load_tagger
+from earling.learners.scoring import edit_distance
+from earling.learners.tagger import load_tagger
 from tests.tagging.models import CONTOURS, record, save_whisper
 
 
@@ -177,8 +177,8 @@ def edit(folder, change):
 
 
 def test_an_unknown_format_is_refused(copied):
-    edit(copied, lambda description: description.update(format=2))
-    with pytest.raises(EarlingError, match="format version 2"):
+    edit(copied, lambda description: description.update(format=3))
+    with pytest.raises(EarlingError, match="format version 3"):
         load_tagger(copied)
 
 
@@ -205,3 +205,36 @@ def test_a_pickle_in_place_of_weights_is_not_run(copied):
     with pytest.raises(EarlingError, match="damaged"):
         load_tagger(copied)
     assert not (copied / "ran").exists()
+
+
+def test_python_gets_whole_posteriors_by_unit_and_by_frame(training, tmp_path):
+    units = record(tmp_path / "a.wav", 60, 9)  # long enough to be cut into chunks
+    by_unit = earling.posteriors(tmp_path, tagger=training.path, tier="melody")["melody"]
+    by_frame = earling.posteriors(tmp_path, tagger=training.path, by="frame")["melody"]
+    truth = np.array([label for *_, label in units])
+    assert np.allclose(by_unit.sum(axis=1), 1, atol=1e-4)
+    assert np.mean(by_unit.idxmax(axis=1) == truth) > 0.8
+    times = by_frame.index.get_level_values("time")
+    assert np.allclose(np.diff(times), 0.02)
+    central = np.searchsorted(times, [(a + b) / 2e6 for a, b, _ in units])
+    assert np.mean(by_frame.iloc[central].idxmax(axis=1) == truth) > 0.6
+
+
+def test_train_can_finetune(training, tiny_model, tmp_path):
+    corpus, settings = (
+        training.settings["corpus"],
+        {"updates": 40, "learning_rate": 2e-3, "speeds": [1], "batch_seconds": 12},
+    )
+    run = earling.train(
+        corpus,
+        tmp_path / "tagger",
+        tiers=["melody"],
+        model=tiny_model,
+        layers=[1, 2],
+        finetune=settings,
+    )
+    assert run.settings["left_out"] == {"melody": "talkers"}
+    assert len(load_tagger(run.path).description.talkers) == 1
+    again = earling.evaluate(run.path, corpus, tmp_path / "scores")
+    first, second = (own.results.set_index("split").accuracy["test"] for own in (run, again))
+    assert first == pytest.approx(second, abs=0.04) and first > 0.5

@@ -9,20 +9,21 @@ import soundfile
 from huggingface_hub import try_to_load_from_cache
 
 import earling
+from earling.acoustics.contours import Contour
+from earling.encoders.whisper import WhisperGrid
 from earling.formats.textgrid import read_textgrid
+from earling.learners.inference import Posteriors, _projected
+from earling.learners.tagger import load_tagger
 from earling.mandarin.units import TONES, UNITS
-from earling.neural.whisper import WhisperGrid
-from earling.tagging.contours import Contour
-from earling.tagging.hearing import Hearing
-from earling.tagging.tagger import load_tagger
 
 
 def test_a_stored_tagger_of_format_1_still_answers():
     """Its weights were set so that a positive first feature is `high`, with logits of 2 and 0."""
     tagger = load_tagger(Path(__file__).with_name("format-1"))
     silent = Contour.of(np.zeros(6400, np.float32))
-    hearing = Hearing(tagger, WhisperGrid(320, 0), [np.tile([3.0, 0.0], (20, 1))], silent)
-    probabilities = hearing.probabilities("tone", np.array([0]), np.array([200_000]))
+    frames = _projected(tagger, [np.tile([3.0, 0.0], (20, 1))])
+    posteriors = Posteriors(tagger, None, WhisperGrid(320, 0), frames, silent)
+    probabilities = posteriors.by_unit("tone", np.array([0]), np.array([200_000]))
     assert tagger.tasks["tone"].classes == ("high", "low")
     np.testing.assert_allclose(probabilities, [[0.731, 0.269]], atol=1e-3)  # at a temperature of 2
 

@@ -4,23 +4,22 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import soundfile
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earling.acoustics.contours import Contour
 from earling.core.corpus import Corpus, Utterance
 from earling.core.segments import Interval, Segments
-from earling.corpora import read_corpus
-from earling.neural.encoder import Encoder
-from earling.neural.features import corpus_features
-from earling.neural.tagger import row_logits
-from earling.tagging import calibration, finding, folds, pieces, sources
-from earling.tagging.contours import Contour
-from earling.tagging.hearing import blended, log_softmax
-from earling.tagging.learning import Learning
+from earling.corpora import chunks, named_tiers, read_corpus
+from earling.corpora.tasks import build_tasks
+from earling.encoders.encoder import Encoder
+from earling.learners import calibration, folds, segmentation
+from earling.learners.inference import blended, cached_posteriors, log_softmax
+from earling.learners.scoring import edit_distance
+from earling.learners.tagger import Blend
+from earling.learners.tagger_training import TaggerTraining
 from earling.tagging.output import _verdict
-from earling.tagging.scoring import cached_hearing, edit_distance
-from earling.tagging.tagger import Blend
-from earling.tagging.tasks import named_tiers
 from tests.tagging.models import record
 
 LABELS = st.lists(st.integers(0, 2), max_size=7)
@@ -44,25 +43,25 @@ def test_the_best_path_is_the_best_of_all_paths(seed):
     scores = np.random.default_rng(seed).normal(0, 5, (1 + seed, 4)).astype(np.float32)
 
     def total(path):
-        moves = sum(finding._MOVES[move] for move in pairwise((0, *path, 0)))
+        moves = sum(segmentation._MOVES[move] for move in pairwise((0, *path, 0)))
         return moves + scores[range(len(path)), path].sum()
 
     best = max(product(range(4), repeat=len(scores)), key=total)
-    assert tuple(finding.best_path(scores, finding._MOVES)) == best
+    assert tuple(segmentation.best_path(scores, segmentation._MOVES)) == best
 
 
 def test_units_come_back_from_their_states_even_when_they_touch():
     first, stop = np.array([0, 9, 12, 30]), np.array([9, 12, 20, 40])
-    states = finding.states(np.arange(40) * 20 + 10, first * 20, stop * 20)
-    found = finding.units(np.log(np.eye(4)[states] + 1e-6))
+    states = segmentation.states(np.arange(40) * 20 + 10, first * 20, stop * 20)
+    found = segmentation.units(np.log(np.eye(4)[states] + 1e-6))
     np.testing.assert_array_equal(found, [first, stop])
 
 
 def test_sound_between_few_labels_is_not_taken_for_silence():
     times, power = np.arange(200) * 20_000, np.r_[np.full(50, 1e-7), np.ones(150)]
-    sparse = finding.unaccounted(times, times[[100]], times[[110]], power)
+    sparse = segmentation.unaccounted(times, times[[100]], times[[110]], power)
     assert sparse[50:100].all() and not sparse[:50].any() and not sparse[100:110].any()
-    assert not finding.unaccounted(times, times[50:190:10], times[58::10][:14], power).any()
+    assert not segmentation.unaccounted(times, times[50:190:10], times[58::10][:14], power).any()
 
 
 def test_the_temperature_undoes_overconfidence():
@@ -128,14 +127,14 @@ def test_the_strictest_fair_folds_are_chosen(tmp_path, talkers, counts, kind):
 
 
 def test_a_long_recording_is_cut_between_units_and_loses_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "BLOCK_TICKS", 11_000_000)
+    monkeypatch.setattr(chunks, "BLOCK_TICKS", 11_000_000)
     units = record(tmp_path / "long.wav", 120, 0)
-    corpus = sources.with_tiers(sources.whole_recordings(read_corpus(tmp_path)), ["melody"])
-    parts, samples = zip(*pieces.read_pieces(corpus.utterances[0]), strict=True)
+    corpus = named_tiers.with_tiers(named_tiers.whole_recordings(read_corpus(tmp_path)), ["melody"])
+    parts, samples = zip(*chunks.read_chunks(corpus.utterances[0]), strict=True)
     assert len(parts) > 3 and max(part.seconds for part in parts) <= 15
     np.testing.assert_array_equal(np.concatenate(samples), soundfile.read(tmp_path / "long.wav")[0])
     assert not any(a < part.start < b for part in parts for a, b, _ in units)
-    tier = pieces.in_pieces(corpus).tiers["melody"]
+    tier = chunks.in_chunks(corpus).tiers["melody"]
     back = [
         (a + p.start, b + p.start, label) for p in parts for a, b, label in tier.intervals(p.id)
     ]
@@ -144,17 +143,16 @@ def test_a_long_recording_is_cut_between_units_and_loses_nothing(tmp_path, monke
 
 def test_the_numpy_networks_are_the_ones_that_torch_trained(tmp_path, whisper):
     record(tmp_path / "a.wav", 20, 0)
-    corpus = sources.with_tiers(sources.whole_recordings(read_corpus(tmp_path)), ["melody"])
-    learning, tier = Learning(named_tiers(corpus), Encoder(whisper), [1, 2]), corpus.tiers["melody"]
-    table = learning.table(with_nonspeech=True)
-    head = learning._labeller(table, "melody", np.ones(20, bool), False, "all")
-    expected = head.logits(table.rows(learning._reading_points("melody"))).reshape(20, 3, 3).mean(1)
-    every = np.ones(20, bool)
-    expected = expected.numpy() + row_logits(learning._contour("melody", every, "all"), every) / 2
-    tagger = learning.tagger(table, {"melody": Blend(temperature=1, contour_weight=0.5)})
-    features = corpus_features(corpus, Encoder(whisper), [1, 2])
-    hearing = cached_hearing(tagger, features, corpus.utterances[0])
-    actual = np.log(hearing.probabilities("melody", tier.start, tier.end))
+    corpus = named_tiers.with_tiers(named_tiers.whole_recordings(read_corpus(tmp_path)), ["melody"])
+    training = TaggerTraining(build_tasks(corpus, named=True), Encoder(whisper), [1, 2])
+    tier, every = corpus.tiers["melody"], np.ones(20, bool)
+    head = training._labeller("melody", every, "all")
+    logits = head.logits(head.table.rows(training._reading_points("melody"))).reshape(20, 3, 3)
+    contour = training._contour("melody", every, "all").logits(torch.arange(20))
+    expected = (logits.mean(1) + contour / 2).numpy()
+    tagger = training.tagger({"melody": Blend(temperature=1, contour_weight=0.5)})
+    (posteriors,) = cached_posteriors(tagger, training.features)
+    actual = np.log(posteriors.by_unit("melody", tier.start, tier.end))
     np.testing.assert_allclose(actual, log_softmax(expected), atol=0.02 * np.abs(actual).max())
 
 

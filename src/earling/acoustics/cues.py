@@ -15,12 +15,12 @@ from earling.acoustics import formants
 from earling.acoustics.recording import Clip, Measured, measure_clip
 from earling.core.parallel import core_count
 from earling.core.progress import progress
-from earling.storage import check_room, digest, file_digest, write_text
+from earling.core.storage import check_room, digest, file_digest, write_text
 
 CUES = ("f0", "f1", "f2", "f3", "duration_ms", "f0_slope", "intensity_db", "hnr_db")
 STOP_CUES = ("vot_ms", "f2_onset")
 DETAILS = ("ceiling", "vowel_start", "vowel_end")  # for checking a measurement in Praat
-MEASURING_MODULES = ("recording", "vowel", "formants", "vot")
+MEASURING_MODULES = ("pitch", "recording", "vowel", "formants", "vot")
 ENTRY_BYTES = 4096  # one block of a disk
 CLIPS_PER_PROCESS = 100  # fewer are measured sooner than a process starts
 

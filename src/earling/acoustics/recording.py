@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from earling import audio
 from earling.acoustics import formants, vot, vowel
+from earling.core import audio
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND, to_seconds
 
 SHORTEST, LONGEST = 0.06, 10  # seconds

@@ -1,19 +1,16 @@
-"""Plain acoustic measures, frame by frame: a log-mel spectrogram, and pitch."""
+"""Plain acoustic measures, frame by frame: a log-mel spectrogram, pitch and power."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-import parselmouth
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from earling import audio
+from earling.acoustics.pitch import track_pitch
+from earling.core import audio
 from earling.core.corpus import Utterance
-from earling.core.frames import Frames, Grid, OnDemand
-from earling.core.progress import progress
+from earling.core.frames import Grid
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 
 Floats = NDArray[np.float32]
@@ -22,7 +19,8 @@ MEL_GRID = Grid(hop=160, window=0)  # frame i is centred on sample 160 i
 MEL_WINDOW = 400
 MEL_RANGE = 8  # powers of ten below the peak, under which all is the same silence
 PITCH_GRID = Grid(hop=320, window=400)
-PITCH_FLOOR, PITCH_CEILING = 70, 600
+HOP = SAMPLE_RATE // 50  # of the loudness track
+HOP_TICKS = TICKS_PER_SECOND // 50
 
 
 @cache
@@ -45,45 +43,18 @@ def log_mel(samples: Floats, bands: int = 80) -> Floats:
     return np.maximum(energies, energies.max() - MEL_RANGE)
 
 
-def filterbanks(utterances: Sequence[Utterance]) -> Frames:
-    """Log-mel frames, less each utterance's mean."""
-    by_id = {utterance.id: utterance for utterance in utterances}
-
-    def make(name: str) -> Floats:
-        frames = log_mel(audio.read_utterance(by_id[name]))
-        return frames - frames.mean(axis=0)
-
-    return Frames(MEL_GRID, OnDemand(by_id, make))
-
-
 def semitones(samples: Floats) -> NDArray[np.float64]:
     """Praat's pitch on `PITCH_GRID`, in semitones above 1 Hz. Unvoiced frames are NaN."""
-    margin = 2 / PITCH_FLOOR  # Praat needs three periods, even of a very short sound
-    padded = np.pad(samples, round(margin * SAMPLE_RATE)).astype(np.float64)
-    sound = parselmouth.Sound(padded, SAMPLE_RATE, start_time=-margin)
-    pitch = sound.to_pitch_ac(
-        PITCH_GRID.hop / SAMPLE_RATE, PITCH_FLOOR, pitch_ceiling=PITCH_CEILING
-    )
-    hertz = pitch.selected_array["frequency"]
+    track = track_pitch(samples, PITCH_GRID.hop / SAMPLE_RATE)
     times = PITCH_GRID.centres(PITCH_GRID.count(len(samples))) / TICKS_PER_SECOND
-    return np.interp(times, pitch.xs(), 12 * np.log2(np.where(hertz > 0, hertz, np.nan)))
+    return np.interp(times, track.times, 12 * np.log2(track.hertz))
 
 
-def pitch_contours(utterances: Sequence[Utterance]) -> Frames:
-    """For each frame: pitch against the talker's median, its slope, and whether it is voiced."""
-    tracks, by_talker = {}, defaultdict(list)
-    with progress("Tracking pitch", len(utterances)) as advance:
-        for utterance in utterances:
-            tracks[utterance] = track = semitones(audio.read_utterance(utterance))
-            by_talker[utterance.speaker].append(track[np.isfinite(track)])
-            advance(1)
-    voiced = {talker: np.concatenate(own) for talker, own in by_talker.items()}
-    usual = {talker: np.median(own) if len(own) else 0.0 for talker, own in voiced.items()}
-    return Frames(PITCH_GRID, {u.id: _contour(t - usual[u.speaker]) for u, t in tracks.items()})
+def powers(samples: Floats) -> Floats:
+    """The mean square of each 20 ms, less any constant offset."""
+    return np.asarray(samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1))
 
 
-def _contour(track: NDArray[np.float64]) -> Floats:
-    voiced, frames = np.isfinite(track), np.arange(len(track))
-    level = np.interp(frames, frames[voiced], track[voiced]) if voiced.any() else 0.0 * frames
-    slope = np.diff(level, prepend=level[0]).clip(-2, 2)  # a larger step is an octave error
-    return np.stack([level.clip(-12, 12), slope, voiced], axis=1).astype(np.float32)
+def powers_at(chunk: Utterance, times: NDArray[np.int64]) -> Floats:
+    power = powers(audio.read_utterance(chunk))
+    return np.asarray(power[np.minimum(times // HOP_TICKS, len(power) - 1)])

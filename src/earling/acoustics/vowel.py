@@ -7,6 +7,7 @@ import numpy as np
 import parselmouth
 from numpy.typing import NDArray
 
+from earling.acoustics.pitch import track_pitch
 from earling.core.time import SAMPLE_RATE
 
 Floats = NDArray[np.float64]
@@ -74,11 +75,8 @@ def run_around(inside: NDArray[np.bool_], centre: int, gap: int = 0) -> tuple[in
 
 
 def find_vowel(samples: Floats) -> Vowel | None:
-    half_window = 1.5 / PITCH_RANGE[0]  # without it, the edges of a tightly cut word go unheard
-    padded = np.pad(samples, round(half_window * SAMPLE_RATE))
-    sound = parselmouth.Sound(padded, SAMPLE_RATE, start_time=-half_window)
-    pitch = sound.to_pitch_ac(STEP, PITCH_RANGE[0], pitch_ceiling=PITCH_RANGE[1])
-    times, f0 = pitch.xs().clip(0), pitch.selected_array["frequency"]
+    track = track_pitch(samples, STEP, *PITCH_RANGE)
+    times, f0 = track.times.clip(0), np.nan_to_num(track.hertz)
     places = (times * SAMPLE_RATE).astype(int).clip(max=len(samples) - 1)
     level = decibels(band(samples, *VOWEL_BAND), 0.025)[places]
     if not f0.any():

@@ -1,9 +1,10 @@
 """A whole corpus: the choice of model, the workers, and the cache."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -11,25 +12,25 @@ from typing import Self
 
 from threadpoolctl import threadpool_limits
 
-from earling import storage
-from earling.align import model
+from earling.align import model, output
 from earling.align.fit import LEAST_FIT, Verdict
 from earling.align.sample import train_on, training_groups
 from earling.align.text import Language
 from earling.align.utterances import (
     GROUP_SECONDS,
-    Outcome,
+    AlignedUtterance,
     Row,
     align_group,
     speaker_groups,
 )
 from earling.align.workers import in_processes
-from earling.core.corpus import Utterance
+from earling.core import storage
+from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.parallel import core_count, thread_map
 from earling.core.progress import progress
 from earling.core.segments import Interval
-from earling.text import read_text
+from earling.core.text import read_text
 
 PROCESS_SECONDS = 1000  # of audio; a process takes as long to start as this does to align
 MOST_PROCESSES = 8  # each holds the dictionaries
@@ -49,26 +50,35 @@ class Job:
     def plan(
         cls,
         utterances: Sequence[Utterance],
-        lexicon: Path | None,
-        aligner: Path | None,
+        lexicon: storage.StrPath | None,
+        aligner: storage.StrPath | None,
         from_scratch: bool,
-        cache: Path | None,
+        cache: storage.StrPath | None,
+        encoding: str | None = None,
     ) -> Self:
         """Takes `aligner`, or else the built-in Mandarin model, or trains one if it must."""
         if aligner and from_scratch:
             raise EarlingError(
                 "--aligner takes a trained model and --from-scratch trains one; choose"
             )
-        language, folder = Language.read(lexicon), storage.cache_folder(cache, "alignments")
-        key = storage.digest(_code_digest(), lexicon and storage.digest(read_text(lexicon)))
+        lexicon = Path(lexicon) if lexicon else None
+        language, folder = (
+            Language.read(lexicon, encoding),
+            storage.cache_folder(cache, "alignments"),
+        )
+        key = storage.digest(
+            _code_digest(), lexicon and storage.digest(read_text(lexicon, encoding))
+        )
         if from_scratch or not (aligner or language.mandarin):
             aligner = _trained(utterances, language, folder, key)
-        source = aligner or model.MANDARIN
+        source = Path(aligner) if aligner else model.MANDARIN
         loaded = model.load_aligner(source)
         key = storage.digest(key, storage.file_digest(source))
         return cls(loaded, language.within(loaded.units, source), folder, key)
 
-    def outcomes(self, utterances: Sequence[Utterance]) -> Iterator[tuple[Utterance, Outcome]]:
+    def outcomes(
+        self, utterances: Sequence[Utterance]
+    ) -> Iterator[tuple[Utterance, AlignedUtterance]]:
         """Speaker by speaker. Only a few groups are in memory at once."""
         groups = speaker_groups(utterances, GROUP_SECONDS)
         total = sum(utterance.seconds for utterance in utterances)
@@ -92,7 +102,7 @@ class Job:
 
     def _cached(
         self, group: Sequence[Utterance], align: Callable[[Sequence[Utterance]], str]
-    ) -> list[Outcome]:
+    ) -> list[AlignedUtterance]:
         file = (
             self.folder / f"{storage.digest(self.key, self.least_fit, _group_digest(group))}.json"
         )
@@ -105,23 +115,25 @@ class Job:
         return [_outcome(*entry) for entry in entries]
 
 
-def _outcome(tiers: dict[str, list[list]], rows: list[list]) -> Outcome:
+def _outcome(tiers: dict[str, list[list]], rows: list[list]) -> AlignedUtterance:
     intervals = {name: list(map(Interval._make, tier)) for name, tier in tiers.items()}
-    return Outcome(intervals, [Row(a, b, text, Verdict(*found)) for a, b, text, found in rows])
+    return AlignedUtterance(
+        intervals, [Row(a, b, text, Verdict(*found)) for a, b, text, found in rows]
+    )
 
 
 @cache
 def _code_digest() -> str:
     """Of all that decides an alignment besides its inputs, so that no stale one is ever served."""
-    package = Path(__file__).parents[1]
-    files = [*package.glob("align/*.*"), *package.glob("mandarin/*.py"), package / "audio.py"]
+    code = ("align/*.*", "mandarin/*.*", "acoustics/*.py", "core/audio*.py", "formats/lexicon.py")
     libraries = ("pypinyin", "pypinyin-dict", "rjieba", "opencc", "cn2an")
-    digests = [storage.file_digest(file) for file in (*files, package / "formats/lexicon.py")]
-    return storage.digest(sorted(digests), [version(library) for library in libraries])
+    return storage.digest(storage.source_digest(*code), [version(name) for name in libraries])
 
 
 def _group_digest(group: Sequence[Utterance]) -> str:
-    return storage.digest([(_audio_digest(u.audio), u.start, u.end, u.text) for u in group])
+    return storage.digest(
+        [(_audio_digest(u.audio), u.start, u.end, u.channel, u.text) for u in group]
+    )
 
 
 def _audio_digest(path: Path) -> str:
@@ -146,3 +158,30 @@ def _trained(utterances: Sequence[Utterance], language: Language, folder: Path, 
     except EarlingError:  # it is not there, or was cut short
         model.save_aligner(train_on(groups, language), file)
     return file
+
+
+def aligned(
+    corpus: Corpus,
+    lexicon: storage.StrPath | None = None,
+    aligner: storage.StrPath | None = None,
+    from_scratch: bool = False,
+    cache: storage.StrPath | None = None,
+    encoding: str | None = None,
+) -> Corpus:
+    """The corpus with the aligner's tiers. What cannot be aligned is skipped, with the cause.
+
+    Mandarin gets `words`, `syllables`, `phones`, `tones` and `surface_tones`, and another
+    language's lexicon `words` and `phones`.
+    """
+    job = Job.plan(corpus.utterances, lexicon, aligner, from_scratch, cache, encoding)
+    columns: dict[str, output.TierColumns] = defaultdict(output.TierColumns)
+    reasons = {}
+    for utterance, outcome in job.outcomes(corpus.utterances):
+        if not outcome.tiers:
+            reasons[utterance.id] = outcome.rows[0].verdict.note
+        for name, intervals in outcome.tiers.items():
+            columns[name].add(utterance.id, intervals)
+    corpus = corpus.skipping(reasons)
+    names = [utterance.id for utterance in corpus.utterances]
+    tiers = {name: column.segments(names) for name, column in columns.items()}
+    return replace(corpus, tiers={name: tier for name, tier in tiers.items() if len(tier)})

@@ -17,8 +17,8 @@ from earling.align.gaussians import Mixtures
 from earling.align.graph import SPEECH, STATES_PER_PHONE
 from earling.align.transforms import typical_statistics
 from earling.core.errors import EarlingError
+from earling.core.storage import atomic
 from earling.mandarin.words import FILLER
-from earling.storage import atomic
 
 FORMAT = "earling-aligner"
 FORMAT_VERSION = 1

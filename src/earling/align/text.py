@@ -29,8 +29,8 @@ class Language:
     mandarin: bool  # the phones are AISHELL's, so the built-in readings fill the lexicon's gaps
 
     @classmethod
-    def read(cls, lexicon: Path | None) -> Self:
-        entries = read_lexicon(lexicon) if lexicon else {}
+    def read(cls, lexicon: Path | None, encoding: str | None = None) -> Self:
+        entries = read_lexicon(lexicon, encoding) if lexicon else {}
         pinyin = sum(bool(as_syllables(variants[0][0])) for variants in entries.values())
         return cls(entries, pinyin >= MANDARIN_SHARE * len(entries))
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earling import audio
 from earling.align.arrays import Floats
 from earling.align.decode import SURE_FIT, Path, adapted, decode
 from earling.align.features import FRAME_TICKS, GRID, Sound, analyse, normalised
@@ -17,6 +16,7 @@ from earling.align.sentences import LONG_FRAMES, Sentence, find_sentences, gaps
 from earling.align.text import Language
 from earling.align.tiers import Said, Tiers, make_tiers, spoken_words
 from earling.align.tones import with_heard_tones
+from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
 from earling.mandarin.words import Word
@@ -50,7 +50,7 @@ class Row(NamedTuple):
     verdict: Verdict
 
 
-class Outcome(NamedTuple):
+class AlignedUtterance(NamedTuple):
     tiers: Tiers  # none if it is not aligned
     rows: list[Row]  # the first is for the whole utterance; a long one has more for its parts
 
@@ -109,14 +109,16 @@ def _words(utterance: Utterance, language: Language) -> list[Word]:
 
 def align_group(
     group: Sequence[Utterance], language: Language, aligner: Aligner, least_fit: float
-) -> list[Outcome]:
+) -> list[AlignedUtterance]:
     outcomes, planned = {}, []
     for utterance in group:
         try:
             take = prepare(utterance, language)
             planned.append((utterance, take, sentences_of(take, aligner)))
         except UnusableError as error:
-            outcomes[utterance.id] = Outcome({}, [_whole(utterance, Verdict(False, str(error)))])
+            outcomes[utterance.id] = AlignedUtterance(
+                {}, [_whole(utterance, Verdict(False, str(error)))]
+            )
     parts = [take.part(sentence) for _, take, sentences in planned for sentence in sentences]
     results = best_paths(aligner, parts)
     for utterance, take, sentences in planned:
@@ -129,7 +131,7 @@ def align_group(
         rows = _rows(utterance, take, sentences, verdicts)
         heard = with_heard_tones(kept, take.samples) if language.mandarin else kept
         tiers = make_tiers(heard, language.mandarin) if rows[0].verdict.aligned else {}
-        outcomes[utterance.id] = Outcome(tiers, rows)
+        outcomes[utterance.id] = AlignedUtterance(tiers, rows)
     return [outcomes[utterance.id] for utterance in group]
 
 

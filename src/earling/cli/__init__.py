@@ -7,7 +7,19 @@ import sys
 
 import typer
 
-from earling.cli import align, cache, encode, fetch, inspect, report, study, switch, tagger
+from earling.cli import (
+    align,
+    cache,
+    encode,
+    fetch,
+    inspect,
+    listen,
+    measure,
+    report,
+    study,
+    switch,
+    tagger,
+)
 from earling.core.errors import EarlingError
 
 app = typer.Typer(
@@ -36,6 +48,8 @@ app.command()(tagger.train)
 app.command()(tagger.evaluate)
 app.command()(tagger.annotate)
 app.command()(tagger.audit)
+app.add_typer(measure.app)
+app.add_typer(listen.app)
 app.command()(cache.cache)
 app.add_typer(switch.app, name="switch")
 

@@ -1,31 +1,18 @@
-"""`earling align`, and the aligner's options, which other commands share."""
+"""`earling align`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from earling.cli.options import Cache, CorpusFolder, Encoding, Format, Overwrite
+from earling.cli.options import ALIGNING, OVERWRITE, READING, CorpusFolder, Format, with_options
 from earling.cli.printing import counted
 
-Lexicon = Annotated[
-    Path | None,
-    typer.Option("--lexicon", metavar="FILE", help="An MFA or Kaldi dictionary, for any language."),
-]
-Aligner = Annotated[
-    Path | None, typer.Option("--aligner", metavar="FILE", help="Align with this saved aligner.")
-]
-FromScratch = Annotated[
-    bool, typer.Option("--from-scratch", help="Train an aligner on this corpus.")
-]
 
-
+@with_options(ALIGNING | READING | OVERWRITE)
 def align(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the alignments.")],
-    lexicon: Lexicon = None,
-    aligner: Aligner = None,
-    from_scratch: FromScratch = False,
     save_aligner: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the aligner, for --aligner.")
     ] = None,
@@ -34,26 +21,14 @@ def align(
         typer.Option(metavar="X", help="Lower it, such as to 0, to accept unclear speech."),
     ] = None,
     format: Format = "textgrid",
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Align recordings with their transcripts, and write TextGrids or another format."""
     from earling.core.corpus import describe_skipped
     from earling.workflows import align as workflow
 
     result = workflow.align_corpus(
-        corpus,
-        out,
-        lexicon=lexicon,
-        aligner=aligner,
-        from_scratch=from_scratch,
-        save_aligner=save_aligner,
-        least_fit=least_fit,
-        format=format,
-        encoding=encoding,
-        cache=cache,
-        overwrite=overwrite,
+        corpus, out, save_aligner=save_aligner, least_fit=least_fit, format=format, **options
     )
     total = counted(result.aligned + len(result.skipped), "utterance")
     print(f"Aligned {result.aligned:,} of {total}: {out}")

@@ -16,7 +16,7 @@ def cache(
     cache: Cache = None,
 ) -> None:
     """Show the size of the cache, or clear it."""
-    from earling.storage import cache_folder, size_text
+    from earling.core.storage import cache_folder, size_text
     from earling.workflows.cache import cache_usage, clear_cache
 
     if part and not clear:

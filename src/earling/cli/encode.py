@@ -1,14 +1,15 @@
 """`earling encode`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from earling.cli.options import Cache, CorpusFolder, Encoding, Overwrite
+from earling.cli.options import OVERWRITE, READING, CorpusFolder, with_options
 from earling.cli.printing import counted, print_skipped
 
 
+@with_options(READING | OVERWRITE)
 def encode(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where <utterance>.npy goes.")],
@@ -21,9 +22,7 @@ def encode(
         Literal["int7", "int8", "int16", "float32"] | None,
         typer.Option(help="Run on the processor at this precision. [default: the fastest]"),
     ] = None,
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Write one encoder layer's features for every recording."""
     from earling.workflows import encode as workflow
@@ -34,9 +33,7 @@ def encode(
         layer=layer,
         model=model or workflow.DEFAULT_MODEL,
         precision=precision,
-        encoding=encoding,
-        cache=cache,
-        overwrite=overwrite,
+        **options,
     )
     print_skipped(done.skipped)
     print(f"Encoded {counted(len(done.utterances), 'utterance')} into {out}")

@@ -1,24 +1,23 @@
 """`earling inspect`."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from earling.cli.options import Alignments, Cache, CorpusFolder, Encoding
+from earling.cli.options import ALIGNMENTS, READING, CorpusFolder, with_options
 
 
+@with_options(ALIGNMENTS | READING)
 def inspect(
     corpus: CorpusFolder,
-    alignments: Alignments = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
-    encoding: Encoding = None,
-    cache: Cache = None,
+    **options: Any,
 ) -> None:
     """Say what a corpus holds, and what would be skipped."""
     from earling.workflows.inspect import inspect_corpus
 
-    found = inspect_corpus(corpus, alignments=alignments, encoding=encoding, cache=cache)
+    found = inspect_corpus(corpus, **options)
     if as_json:
         print(json.dumps(found, indent=2))
         return

@@ -1,10 +1,13 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
+Command = TypeVar("Command", bound=Callable[..., None])
 CorpusFolder = Annotated[
     Path, typer.Argument(metavar="CORPUS", help="A folder of recordings, or a manifest.")
 ]
@@ -16,7 +19,7 @@ Cache = Annotated[
 Alignments = Annotated[
     Path | None,
     typer.Option(
-        "--alignments", metavar="DIR", help="Timed phones: TextGrids, ELAN, CTM, HTK or CSV."
+        "--alignments", metavar="DIR", help="Timed labels: TextGrids, ELAN, CTM, HTK or CSV."
     ),
 ]
 Encoding = Annotated[
@@ -27,3 +30,50 @@ Format = Annotated[
     Literal["textgrid", "elan", "ctm", "csv"],
     typer.Option("--format", case_sensitive=False, help="Of the tiers that are written."),
 ]
+
+
+def _option(kind: Any, name: str, metavar: str, text: str) -> Any:
+    return Annotated[kind | None, typer.Option(name, metavar=metavar, help=text)]
+
+
+# Each option's type and default, under the keyword that the Python functions have for it.
+READING = {
+    "speakers": (_option(str, "--speakers", "RULE", "Where the speakers' names are."), None),
+    "text_tier": (_option(str, "--text-tier", "NAME", "The tier that holds the transcript."), None),
+    "channel": (_option(int, "--channel", "N", "Read only this channel, counted from 1."), None),
+    "encoding": (Encoding, None),
+    "cache": (Cache, None),
+}
+ALIGNING = {
+    "lexicon": (
+        _option(Path, "--lexicon", "FILE", "An MFA or Kaldi dictionary, for any language."),
+        None,
+    ),
+    "aligner": (_option(Path, "--aligner", "FILE", "Align with this saved aligner."), None),
+    "from_scratch": (
+        Annotated[bool, typer.Option("--from-scratch", help="Train an aligner on this corpus.")],
+        False,
+    ),
+}
+ALIGNMENTS = {"alignments": (Alignments, None)}
+OVERWRITE = {"overwrite": (Overwrite, False)}
+LABELLING = ALIGNMENTS | ALIGNING | READING
+
+
+def with_options(shared: Mapping[str, tuple[Any, Any]]) -> Callable[[Command], Command]:
+    """Add these options to a command, which receives them in its `**options`."""
+
+    def add(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        for name, (kind, default) in shared.items():
+            own.append(
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+                )
+            )
+            command.__annotations__[name] = kind
+        command.__signature__ = signature.replace(parameters=own)  # type: ignore[attr-defined]
+        return command
+
+    return add

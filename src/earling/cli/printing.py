@@ -25,3 +25,9 @@ def print_left_out(run: "Run") -> None:
     from earling.core.corpus import Skipped
 
     print_skipped([Skipped(*row) for row in run.tables["skipped"].itertuples(index=False)])
+
+
+def print_voices(resampled: str, talkers: int) -> None:
+    if resampled != "talkers":
+        voices = "this one voice" if talkers == 1 else f"these {talkers} voices"
+        print(f"  The intervals hold for {voices} only: other talkers would vary more.")

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from earling.cli.align import Aligner, FromScratch, Lexicon
-from earling.cli.options import Alignments, Cache, Encoding, Overwrite
-from earling.cli.printing import print_left_out
+from earling.cli.options import LABELLING, Cache, Overwrite, with_options
+from earling.cli.printing import print_left_out, print_voices
 
 if TYPE_CHECKING:
     from earling.runs import Run
-    from earling.study.estimate import Estimate
+    from earling.study.estimate import CostEstimate
 
 StudyName = Annotated[
     str,
@@ -23,6 +22,7 @@ StudyName = Annotated[
 ]
 
 
+@with_options(LABELLING)
 def run(
     study: StudyName,
     corpus: Annotated[Path, typer.Option("--corpus", metavar="CORPUS", help="The recordings.")],
@@ -30,10 +30,6 @@ def run(
         Path | None,
         typer.Option(metavar="RUN", help="A new folder for the Run, or a stopped one's."),
     ] = None,
-    alignments: Alignments = None,
-    lexicon: Lexicon = None,
-    aligner: Aligner = None,
-    from_scratch: FromScratch = False,
     learner: Annotated[
         str | None, typer.Option(metavar="NAME", help="In place of the study's own learner.")
     ] = None,
@@ -44,24 +40,15 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the runs, and estimate time, memory and disk.")
     ] = False,
-    encoding: Encoding = None,
-    cache: Cache = None,
     overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Find out how well tones and phones are learned from few or wrong labels."""
     if not (out or dry_run):
         raise typer.BadParameter("name a folder for the Run", param_hint="--out")
     from earling.workflows.study import estimate_study, run_study
 
-    options: dict[str, Any] = {
-        "alignments": alignments,
-        "lexicon": lexicon,
-        "aligner": aligner,
-        "from_scratch": from_scratch,
-        "learner": learner,
-        "encoding": encoding,
-        "cache": cache,
-    }
+    options["learner"] = learner
     if dry_run or not out:
         return _print_estimate(estimate_study(study, corpus, **options))
     done = run_study(study, corpus, out, cluster=cluster, overwrite=overwrite, **options)
@@ -99,11 +86,14 @@ def _print_outcome(done: "Run") -> None:
         print(f"  {row.task:<6}{row.condition:<22}{row.accuracy:>6.1%}  {interval}")
     for row in done.tables["failures"].itertuples() if "failures" in done.tables else ():
         print(f"Failed: {row.task} {row.condition}, {row.learner}, seed {row.seed}. {row.reason}.")
+    print_voices(done.provenance["resampled"], int(done.tables["corpus"].talkers.iloc[-1]))
+    if "taggers" in done.tables:
+        print(f"Taggers: {done.path / 'taggers'}")
     print(f"Report: {done.report}")
 
 
-def _print_estimate(found: "Estimate") -> None:
-    from earling.storage import size_text
+def _print_estimate(found: "CostEstimate") -> None:
+    from earling.core.storage import size_text
 
     def clock(seconds: float) -> str:
         return str(timedelta(seconds=round(seconds)))

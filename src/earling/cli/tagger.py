@@ -1,30 +1,36 @@
 """`earling train`, `evaluate`, `annotate` and `audit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from earling.cli.align import Aligner, Lexicon
-from earling.cli.options import Cache, CorpusFolder, Encoding, Format, Overwrite, RunFolder
-from earling.cli.printing import counted, print_left_out
+from earling.cli.options import (
+    ALIGNMENTS,
+    LABELLING,
+    OVERWRITE,
+    READING,
+    CorpusFolder,
+    Format,
+    RunFolder,
+    with_options,
+)
+from earling.cli.printing import counted, print_left_out, print_voices
 
 if TYPE_CHECKING:
     from earling.runs import Run
 
-WHISPER = "openai/whisper-small"
 Tiers = Annotated[
     list[str] | None,
     typer.Option("--tier", metavar="NAME", help="A tier of labels. May be repeated."),
 ]
-TimedLabels = Annotated[
-    Path | None,
-    typer.Option(
-        "--alignments", metavar="DIR", help="Timed labels, with a phones tier or the --tier."
-    ),
-]
 Model = Annotated[
-    str, typer.Option("--model", metavar="NAME", help="The encoder: a hub name or a folder.")
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME",
+        help="The encoder: a hub name or a folder. [default: openai/whisper-small]",
+    ),
 ]
 Layers = Annotated[
     list[int] | None,
@@ -34,81 +40,92 @@ Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Of the random dr
 Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the results.")]
 
 
+@with_options(LABELLING | OVERWRITE)
 def train(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the tagger.")],
     tier: Tiers = None,
-    alignments: TimedLabels = None,
-    lexicon: Lexicon = None,
-    aligner: Aligner = None,
-    model: Model = WHISPER,
+    model: Model = None,
     layer: Layers = None,
     robust: Annotated[bool, typer.Option("--robust", help="Many labels may be wrong.")] = False,
+    finetune: Annotated[
+        bool,
+        typer.Option(
+            "--finetune",
+            help="Train the encoder too, by default wav2vec 2.0 Base, from the lowest --layer "
+            "to the highest.",
+        ),
+    ] = False,
+    epochs: Annotated[
+        float | None, typer.Option(metavar="N", help="Of --finetune. [default: 14]")
+    ] = None,
+    tones: Annotated[
+        Literal["surface", "citation"],
+        typer.Option(help="Learn tones as said, or as in the dictionary."),
+    ] = "surface",
     seed: Seed = 0,
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Train a tagger on tones and phones, or on any tier of labels."""
     from earling.workflows.train import train
 
+    if epochs is not None and not finetune:
+        raise typer.BadParameter("it goes with --finetune", param_hint="--epochs")
+    tuning = finetune if epochs is None else {"epochs": epochs}
     run = train(
-        corpus, out, tiers=tier or (), alignments=alignments, lexicon=lexicon, aligner=aligner,
-        model=model, layers=layer or (), robust=robust, seed=seed, encoding=encoding,
-        cache=cache, overwrite=overwrite,
-    )  # fmt: skip
+        corpus,
+        out,
+        tiers=tier or (),
+        tones=tones,
+        model=model,
+        layers=layer or (),
+        robust=robust,
+        finetune=tuning,
+        seed=seed,
+        **options,
+    )
     _print_scores(run)
     print(f"Use it with: earling annotate INPUT --tagger {out} --out DIR")
 
 
+@with_options(LABELLING | OVERWRITE)
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A tagger's folder, or mandarin.")],
     corpus: CorpusFolder,
     out: RunFolder,
     tier: Tiers = None,
-    alignments: TimedLabels = None,
-    lexicon: Lexicon = None,
-    aligner: Aligner = None,
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Score a tagger on a labelled corpus."""
     from earling.workflows.evaluate import evaluate
 
-    run = evaluate(
-        model, corpus, out, tiers=tier or (), alignments=alignments, lexicon=lexicon,
-        aligner=aligner, encoding=encoding, cache=cache, overwrite=overwrite,
-    )  # fmt: skip
+    run = evaluate(model, corpus, out, tiers=tier or (), **options)
     _print_scores(run)
 
 
+@with_options(ALIGNMENTS | READING | OVERWRITE)
 def annotate(
     recordings: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording, or a folder.")],
     out: Folder,
     tagger: Annotated[
-        str, typer.Option(metavar="MODEL", help="A folder that `earling train` wrote.")
+        str, typer.Option(metavar="MODEL", help="A tagger's folder, or a study's Run.")
     ] = "mandarin",
     tier: Annotated[
         str | None, typer.Option(metavar="NAME", help="Label the units of this tier.")
     ] = None,
-    alignments: TimedLabels = None,
     transcripts: Annotated[
         bool, typer.Option(help="Align the transcripts that lie beside the recordings.")
     ] = True,
     format: Format = "textgrid",
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Label the tones and phones of recordings, with or without transcripts."""
     from earling.core.progress import notice
     from earling.workflows.annotate import annotate
 
     run = annotate(
-        recordings, out, tagger=tagger, tier=tier, alignments=alignments, transcripts=transcripts,
-        format=format, encoding=encoding, cache=cache, overwrite=overwrite,
-    )  # fmt: skip
+        recordings, out, tagger=tagger, tier=tier, transcripts=transcripts, format=format, **options
+    )
     print_left_out(run)
     for entry in run.tables["unaligned"].itertuples():
         notice(f"{entry.file}: {entry.reason}. The tagger found its units itself.")
@@ -118,28 +135,22 @@ def annotate(
     print(f"Tiers and predictions.csv: {out}\nView: {run.report}")
 
 
+@with_options(LABELLING | OVERWRITE)
 def audit(
     corpus: CorpusFolder,
     out: Folder,
     tier: Tiers = None,
-    alignments: TimedLabels = None,
-    lexicon: Lexicon = None,
-    aligner: Aligner = None,
-    model: Model = WHISPER,
+    model: Model = None,
     layer: Layers = None,
     seed: Seed = 0,
-    encoding: Encoding = None,
-    cache: Cache = None,
-    overwrite: Overwrite = False,
+    **options: Any,
 ) -> None:
     """Find the labels of a corpus that are likely to be wrong."""
     from earling.workflows.audit import audit
 
     run = audit(
-        corpus, out, tiers=tier or (), alignments=alignments, lexicon=lexicon, aligner=aligner,
-        model=model, layers=layer or (), seed=seed, encoding=encoding, cache=cache,
-        overwrite=overwrite,
-    )  # fmt: skip
+        corpus, out, tiers=tier or (), model=model, layers=layer or (), seed=seed, **options
+    )
     print_left_out(run)
     for row in run.results.itertuples():
         print(
@@ -154,7 +165,11 @@ def _print_scores(run: "Run") -> None:
     for row in run.results.itertuples():
         left_out = f" {run.settings['left_out'][row.task]}" if row.split == "held-out" else ""
         line = f"{row.task}, {row.split}{left_out}: accuracy {row.accuracy:.1%} of {row.n:,}"
+        line += f" ({row.low:.1%} to {row.high:.1%})" * (row.low >= 0)
         print(
             line + (f"; error rate with no boundaries {row.error_rate:.1%}" * (row.error_rate >= 0))
         )
+        print_voices(row.resampled, row.talkers)
+    if form := run.settings["tone_form"]:
+        print(f"Tones were scored in their {form} form.")
     print(f"Report: {run.report}")

@@ -1,12 +1,15 @@
 """What every reader ends in. Nothing later knows the source format."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Segments
+from earling.core.storage import digest
 from earling.core.time import to_seconds
 
 SPLITS = ("train", "dev", "test")
@@ -22,6 +25,13 @@ class Utterance:
     speaker: str
     split: str = ""
     text: str | None = None
+    channel: int | None = None  # from 1; otherwise all of them, mixed
+    chunk_of: str = ""  # the id of the long utterance that it was cut from
+
+    @property
+    def whole(self) -> str:
+        """The id of the utterance as the corpus has it, before any cutting."""
+        return self.chunk_of or self.id
 
     @property
     def seconds(self) -> float:
@@ -42,7 +52,6 @@ class Corpus:
     tiers: Mapping[str, Segments] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     wholes: Mapping[str, Utterance] = field(default_factory=dict)  # each recording, undivided
-    own_splits: Mapping[str, str] = field(default_factory=dict)  # by id, where the source gives one
 
     @property
     def seconds(self) -> float:
@@ -52,16 +61,22 @@ class Corpus:
     def speakers(self) -> list[str]:
         return sorted({utterance.speaker for utterance in self.utterances})
 
+    def where(self, wanted: Callable[[Utterance], bool]) -> Self:
+        kept = tuple(filter(wanted, self.utterances))
+        tiers = {name: tier.subset(u.id for u in kept) for name, tier in self.tiers.items()}
+        return replace(self, utterances=kept, tiers=tiers)
+
+    def of_split(self, split: str) -> Self:
+        return self.where(lambda utterance: utterance.split == split)
+
     def skipping(self, reasons: Mapping[str, str]) -> Self:
         """The corpus with these utterances moved to `skipped`, each with its reason."""
         if not reasons:
             return self
-        kept = tuple(u for u in self.utterances if u.id not in reasons)
         gone = (
             Skipped(u.id, str(u.audio), reasons[u.id]) for u in self.utterances if u.id in reasons
         )
-        tiers = {name: tier.subset(u.id for u in kept) for name, tier in self.tiers.items()}
-        return replace(self, utterances=kept, tiers=tiers, skipped=(*self.skipped, *gone))
+        return replace(self.where(lambda u: u.id not in reasons), skipped=(*self.skipped, *gone))
 
 
 def describe_skipped(skipped: Iterable[Skipped], most: int = 10) -> str:
@@ -70,10 +85,16 @@ def describe_skipped(skipped: Iterable[Skipped], most: int = 10) -> str:
     return "\n".join(lines[:most] + more)
 
 
-def require_usable(corpus: Corpus) -> Corpus:
+def require_usable(corpus: Corpus, hint: str = "") -> Corpus:
     if not corpus.utterances:
         raise EarlingError(
             f"{corpus.root} has no usable recording. All {len(corpus.skipped)} were skipped:\n"
-            + describe_skipped(corpus.skipped)
+            + f"{describe_skipped(corpus.skipped)}\n{hint}".rstrip()
         )
     return corpus
+
+
+def sample_of(utterances: Iterable[Utterance], seconds: float) -> list[Utterance]:
+    """A fixed random sample that lasts about so long, and is never empty."""
+    shuffled = sorted(utterances, key=lambda utterance: digest(utterance.id))
+    return shuffled[: 1 + bisect_left(list(accumulate(u.seconds for u in shuffled)), seconds)]

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 
+Ticks = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
 
 @dataclass(frozen=True)
 class Grid:

@@ -1,6 +1,6 @@
 """Points in time, and what a learner is told about them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Protocol
@@ -45,7 +45,10 @@ class Labels(Points):
     classes: tuple[str, ...]
 
 
-class Listener(Protocol):
+class Classifier(Protocol):
     """What any trained learner offers to scoring and probes."""
 
     def posteriors(self, points: Points) -> NDArray[np.float32]: ...
+
+
+Monitor = Callable[[float, Classifier], None]  # the share of training that is done, and its state

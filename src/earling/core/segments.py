@@ -73,10 +73,14 @@ class Segments:
         columns = (column[rows].tolist() for column in (self.start, self.end, self.label))
         return [Interval(a, b, self.classes[label]) for a, b, label in zip(*columns, strict=True)]
 
+    def places(self, utterances: Iterable[str]) -> NDArray[np.int64]:
+        """The rows of those of `utterances` that the tier has, in that order."""
+        own = (self.rows[name] for name in utterances if name in self.rows)
+        return np.concatenate([np.empty(0, np.int64), *(np.arange(r.start, r.stop) for r in own)])
+
     def subset(self, utterances: Iterable[str]) -> Self:
         """Those of `utterances` that the tier has, in that order, with the same inventory."""
         kept = {name: self.rows[name] for name in utterances if name in self.rows}
-        ranges = [np.arange(rows.start, rows.stop) for rows in kept.values()]
-        order = np.concatenate([np.empty(0, np.int64), *ranges])
+        order = self.places(kept)
         rows = slices({name: rows.stop - rows.start for name, rows in kept.items()})
         return type(self)(self.classes, rows, self.start[order], self.end[order], self.label[order])

@@ -11,13 +11,13 @@ from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.progress import progress
 from earling.core.segments import Interval, Segments, Tier
+from earling.core.storage import StrPath
 from earling.core.time import to_seconds
 from earling.corpora.files import name_key
+from earling.corpora.label_files import LabelFile, LabelFiles, SharedFileError
 from earling.corpora.tiers import speaker_and_role
-from earling.corpora.timed import Grid, SharedFileError, TimedFiles
 from earling.mandarin import units
 from earling.mandarin.characters import HAN
-from earling.storage import StrPath
 
 NOT_SPEECH = frozenset(
     {"sil", "sp", "<eps>", "spn", "<unk>", "<sil>", "[sil]", "<p:>", "nsn"}
@@ -34,11 +34,12 @@ Tiers = dict[str, list[Interval]]
 def read_each(
     corpus: Corpus,
     source: Path,
-    read: Callable[[Utterance, Iterator[Grid]], Tiers],
+    read: Callable[[Utterance, Iterator[LabelFile]], Tiers],
     fault: str,
+    encoding: str | None = None,
 ) -> tuple[dict[str, Tiers], dict[str, str]]:
     """By utterance, what `read` takes from its labels, or else the reason that there is nothing."""
-    timed, found, reasons = TimedFiles(corpus, source), {}, {}
+    timed, found, reasons = LabelFiles(corpus, source, encoding), {}, {}
     with progress("Reading labels", len(corpus.utterances)) as advance:
         for utterance in corpus.utterances:
             try:
@@ -51,18 +52,18 @@ def read_each(
     return found, reasons
 
 
-def with_alignments(corpus: Corpus, source: StrPath) -> Corpus:
+def with_alignments(corpus: Corpus, source: StrPath, encoding: str | None = None) -> Corpus:
     """The corpus with the tiers of a folder or a file of timed labels, less the unaligned."""
     spans = Counter(utterance.recording for utterance in corpus.utterances)
 
-    def read(utterance: Utterance, grids: Iterator[Grid]) -> Tiers:
+    def read(utterance: Utterance, grids: Iterator[LabelFile]) -> Tiers:
         alone = spans[utterance.recording] == 1 and utterance.start == 0
         to_the_end = (
             utterance.end + OVERRUN >= corpus.wholes.get(utterance.recording, utterance).end
         )
         return _tiers_of(utterance, _with_phones(utterance, grids), alone and to_the_end)
 
-    found, reasons = read_each(corpus, Path(source), read, "unaligned")
+    found, reasons = read_each(corpus, Path(source), read, "unaligned", encoding)
     if _is_mandarin(found):
         found = {name: _with_mandarin_tiers(tiers) for name, tiers in found.items()}
     roles = sorted({role for tiers in found.values() for role in tiers if tiers[role]})
@@ -73,7 +74,7 @@ def with_alignments(corpus: Corpus, source: StrPath) -> Corpus:
     return replace(corpus.skipping(reasons), tiers=tiers)
 
 
-def _with_phones(utterance: Utterance, grids: Iterator[Grid]) -> Grid:
+def _with_phones(utterance: Utterance, grids: Iterator[LabelFile]) -> LabelFile:
     lacking = []
     for grid in grids:
         if grid.unnamed:
@@ -107,7 +108,7 @@ def _with_roles(tiers: Sequence[Tier], text: str) -> list[Tier]:
     return [tier if roles[tier.name] else replace(tier, name="phones") for tier in tiers]
 
 
-def _tiers_of(utterance: Utterance, grid: Grid, whole: bool) -> Tiers:
+def _tiers_of(utterance: Utterance, grid: LabelFile, whole: bool) -> Tiers:
     named = [(*speaker_and_role(tier), tier) for tier in grid.tiers if not tier.points]
     own = name_key(utterance.speaker)
     if not whole and any(name_key(speaker) == own and role for speaker, role, _ in named):
@@ -123,7 +124,7 @@ def _tiers_of(utterance: Utterance, grid: Grid, whole: bool) -> Tiers:
     return tiers
 
 
-def speech_within(utterance: Utterance, tier: Tier, grid: Grid, whole: bool) -> list[Interval]:
+def speech_within(utterance: Utterance, tier: Tier, grid: LabelFile, whole: bool) -> list[Interval]:
     """With times from the utterance's start. If it is the `whole` recording, none may be later."""
     first, last = utterance.start - grid.origin, utterance.end - grid.origin
     of_phones = speaker_and_role(tier)[1] == "phones"

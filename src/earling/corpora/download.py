@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from earling.core.errors import EarlingError
 from earling.core.progress import notice, progress
-from earling.storage import writing
+from earling.core.storage import writing
 
 PAUSES = (1, 3, 10)  # seconds before each further try that brings nothing new
 TIMEOUT = 60

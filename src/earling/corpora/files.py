@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from earling import audio
+from earling.core import audio
 from earling.core.errors import EarlingError
 
 LONGEST_NAME = 200  # bytes, which leaves room for a suffix

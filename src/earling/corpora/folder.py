@@ -5,14 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from earling import audio
+from earling.core import audio
 from earling.core.corpus import Skipped, Utterance
 from earling.core.errors import EarlingError
 from earling.core.progress import progress
 from earling.core.time import to_seconds
 from earling.corpora.files import File, recording_ids
-from earling.corpora.places import places
-from earling.corpora.transcribed import Transcripts
+from earling.corpora.speakers import places
+from earling.corpora.transcripts import Transcripts
 from earling.formats.lines import LONGEST_SECONDS
 
 OTHER_AUDIO = frozenset({".m4a", ".aac", ".wma", ".amr", ".mp4", ".mov", ".webm"})
@@ -26,12 +26,17 @@ class Reading(NamedTuple):
     skipped: Sequence[Skipped]
 
 
-def read_folder(root: Path, files: Sequence[File]) -> Iterator[Reading]:
+def read_folder(
+    root: Path, files: Sequence[File], encoding: str | None = None
+) -> Iterator[Reading]:
     for file in files:
         if file.suffix in OTHER_AUDIO:
             reason = f"{file.suffix} is not read; convert it to WAV or FLAC"
             yield left_out(file.stem, file.path, reason)
-    recordings, texts = [f for f in files if f.suffix in audio.SUFFIXES], Transcripts(files)
+    recordings, texts = (
+        [f for f in files if f.suffix in audio.SUFFIXES],
+        Transcripts(files, encoding),
+    )
     names = zip(recordings, recording_ids(recordings), places(root, recordings), strict=True)
     with progress("Listing recordings", len(recordings)) as advance:
         for file, name, place in names:

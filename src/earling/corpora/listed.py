@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from earling import audio
+from earling.core import audio
 from earling.core.corpus import Skipped, Utterance
 from earling.core.progress import progress
 from earling.core.time import to_seconds
 from earling.corpora.files import File, recording_ids, safe_name
 from earling.corpora.folder import Reading, left_out, reading, transcribed
 from earling.corpora.manifests import Finder, manifest_split
-from earling.corpora.places import named_split, places
-from earling.corpora.transcribed import Transcripts
+from earling.corpora.speakers import named_split, places
+from earling.corpora.transcripts import Transcripts
 from earling.formats.entries import Entry
 
 OVERRUN = 500_000  # ticks that a span may pass its recording's end by, as in Kaldi
@@ -37,7 +37,11 @@ class _Names:
 
 
 def read_listed(
-    root: Path, files: Sequence[File], entries: Sequence[Entry], all_of_them: bool
+    root: Path,
+    files: Sequence[File],
+    entries: Sequence[Entry],
+    all_of_them: bool,
+    encoding: str | None = None,
 ) -> Iterator[Reading]:
     """With `all_of_them`, a recording among `files` that no entry names is reported."""
     finder, split_of = Finder(files, entries), cache(lambda path: manifest_split(path, root))
@@ -60,7 +64,9 @@ def read_listed(
     for file in files if all_of_them else ():
         if file.suffix in audio.SUFFIXES and file not in spans:
             yield left_out(file.stem, file.path, f"{entries[0].manifest.name} does not list it")
-    yield from _readings(root, files, {file: list(own.values()) for file, own in spans.items()})
+    yield from _readings(
+        root, files, {file: list(own.values()) for file, own in spans.items()}, encoding
+    )
 
 
 def _fault(entry: Entry) -> str:
@@ -79,11 +85,11 @@ def _placed(heard: Sequence[File], files: Sequence[File]) -> list[File]:
 
 
 def _readings(
-    root: Path, files: Sequence[File], spans: dict[File, list[Entry]]
+    root: Path, files: Sequence[File], spans: dict[File, list[Entry]], encoding: str | None
 ) -> Iterator[Reading]:
     recordings, names, heard = _Names(), _Names(), list(spans)
     placed = _placed(heard, files)
-    texts = cache(lambda: Transcripts(files))
+    texts = cache(lambda: Transcripts(files, encoding))
 
     def divide(file: File, whole: Utterance) -> Reading:
         found = _divided(whole, spans[file], names)

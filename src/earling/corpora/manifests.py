@@ -4,14 +4,15 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from earling import audio
+from earling.core import audio
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.corpora.files import File, name_key, named_file, recording_key
-from earling.corpora.places import named_split
+from earling.corpora.speakers import named_split
 from earling.formats import kaldi, lhotse
 from earling.formats.entries import Entry
 
@@ -25,34 +26,37 @@ def is_lhotse(file: File) -> bool:
     return file.suffix in lhotse.SUFFIXES and bool(lhotse.NAME.fullmatch(file.name))
 
 
-def found_entries(files: Sequence[File]) -> list[Entry]:
+def found_entries(files: Sequence[File], encoding: str | None = None) -> list[Entry]:
     """Those of Kaldi's folders, or else of lhotse's manifests, or else of tables at the top."""
     scps = [file for file in files if file.name == kaldi.RECORDINGS]
-    entries = [entry for file in scps for entry in kaldi.read_data_folder(file.path)]
-    entries = entries or lhotse.read_manifests([file.path for file in files if is_lhotse(file)])
+    entries = [entry for file in scps for entry in kaldi.read_data_folder(file.path, encoding)]
+    entries = entries or lhotse.read_manifests(
+        [file.path for file in files if is_lhotse(file)], encoding
+    )
     tables = [f for f in files if f.suffix in TABLES and all(named_split([p]) for p in f.place)]
-    return entries or [e for table in tables for e in if_that_table(_with_text, table.path) or ()]
+    read = partial(_with_text, encoding=encoding)
+    return entries or [e for table in tables for e in if_that_table(read, table.path) or ()]
 
 
-def given_entries(file: File, files: Sequence[File]) -> list[Entry]:
+def given_entries(file: File, files: Sequence[File], encoding: str | None = None) -> list[Entry]:
     """Those of one manifest. lhotse's supervisions take their recordings from those beside it."""
     if file.name == kaldi.RECORDINGS:
-        return kaldi.read_data_folder(file.path)
+        return kaldi.read_data_folder(file.path, encoding)
     if file.suffix in lhotse.SUFFIXES:
         beside = (f for f in files if not f.place and is_lhotse(f) and "recordings" in f.name)
         needed = [f.path for f in beside if "supervisions" in file.name]
-        return lhotse.read_manifests([*needed, file.path])
+        return lhotse.read_manifests([*needed, file.path], encoding)
     if file.suffix in TABLES:
         from earling.formats.manifest import read_manifest  # pandas is slow to load
 
-        return read_manifest(file.path, needs_text=False)
+        return read_manifest(file.path, needs_text=False, encoding=encoding)
     raise EarlingError(f"{file.path} is not a folder, a manifest or a .tgz archive")
 
 
-def _with_text(path: Path) -> list[Entry]:
+def _with_text(path: Path, encoding: str | None) -> list[Entry]:
     from earling.formats.manifest import read_manifest
 
-    return read_manifest(path, needs_text=True)
+    return read_manifest(path, needs_text=True, encoding=encoding)
 
 
 def if_that_table(read: Callable[[Path], Content], path: Path) -> Content | None:

@@ -11,18 +11,18 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, TextIO, get_args
 
-from earling import audio
+from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
+from earling.core.storage import atomic
+from earling.core.text import TO_CELL
 from earling.core.time import to_seconds
 from earling.corpora.files import safe_name
 from earling.corpora.tiers import ROLES
 from earling.formats.ctm import ctm_lines
 from earling.formats.elan import write_elan
 from earling.formats.textgrid import write_textgrid
-from earling.storage import atomic
-from earling.text import TO_CELL
 
 Format = Literal["textgrid", "elan", "ctm", "csv"]
 Parts = Sequence[tuple[Utterance, Mapping[str, Sequence[Interval]]]]

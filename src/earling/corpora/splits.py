@@ -1,17 +1,29 @@
 """Train, dev and test for a corpus that comes without them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from earling.core.corpus import Utterance
-from earling.storage import digest
+from earling.core.corpus import Corpus, Utterance
+from earling.core.storage import digest
 
 TEST_SHARE = 0.15
 DEV_SHARE = 0.1
 SPEAKERS_FOR_OWN_DEV = 8  # with fewer, training cannot spare a second voice
 
 
-def with_splits(utterances: Sequence[Utterance]) -> list[Utterance]:
+def assign_splits(corpus: Corpus) -> Corpus:
+    """For the commands that need all three splits. The reader gives only those that files name."""
+    return replace(corpus, utterances=tuple(_with_splits(corpus.utterances)))
+
+
+def describe_reading(corpus: Corpus) -> str:
+    """One line on the speakers and the splits, which every command prints."""
+    splits = Counter(utterance.split or "no split" for utterance in corpus.utterances)
+    return f"Speakers: {len(corpus.speakers)}. " + ", ".join(f"{s}: {n}" for s, n in splits.items())
+
+
+def _with_splits(utterances: Sequence[Utterance]) -> list[Utterance]:
     """Keep the given splits if there is one to train on and one to score; else split by speaker.
 
     One speaker alone is split by utterance. The choice follows the names, not their order.

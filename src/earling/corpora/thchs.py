@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from earling.corpora.files import File
-from earling.corpora.places import named_split
+from earling.corpora.speakers import named_split
 
 _NAME = re.compile(r"([A-D]\d+)_\d+\.(?:wav|flac)")
 

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from earling.core.errors import EarlingError
-from earling.storage import writing
+from earling.core.storage import writing
 
 SUFFIXES = (".tgz", ".tar.gz")
 GROWTH = 1.5  # of speech as it is unpacked

@@ -6,24 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from earling.core.segments import Interval, Tier
+from earling.core.text import read_text
 from earling.core.time import to_seconds
 from earling.formats.lines import Lines, time
-from earling.text import read_text
 
 SYMBOLS = "phones.txt"
 
 
-def read_ctm(path: Path) -> dict[str, list[Tier]]:
+def read_ctm(path: Path, encoding: str | None = None) -> dict[str, list[Tier]]:
     """By recording, a tier for each channel. The format gives tiers no name."""
     found: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
-    lines = Lines(read_text(path), comments=(";;",))
+    lines = Lines(read_text(path, encoding), comments=(";;",))
     with lines.expecting(path, "`recording channel start duration label`, in seconds"):
         for name, channel, first, length, label, *_ in lines:
             start = time(first)
             if (end := start + time(length)) < start:
                 raise ValueError(length)
             found[name][channel].append(Interval(start, end, sys.intern(label)))
-    symbols = _symbols(path, {i.label for c in found.values() for own in c.values() for i in own})
+    symbols = _symbols(
+        path, {i.label for c in found.values() for own in c.values() for i in own}, encoding
+    )
     return {
         name: [
             Tier("", sorted(_named(own, symbols)), speaker=channel if len(channels) > 1 else "")
@@ -33,12 +35,12 @@ def read_ctm(path: Path) -> dict[str, list[Tier]]:
     }
 
 
-def _symbols(path: Path, labels: set[str]) -> dict[str, str]:
+def _symbols(path: Path, labels: set[str], encoding: str | None) -> dict[str, str]:
     """Kaldi's `ali-to-phones` writes numbers, which `phones.txt` explains. Tones are no such."""
     table = path.with_name(SYMBOLS)
     if "tone" in path.name.lower() or not all(map(str.isdigit, labels)) or not table.is_file():
         return {}
-    return {fields[-1]: fields[0] for fields in Lines(read_text(table))}
+    return {fields[-1]: fields[0] for fields in Lines(read_text(table, encoding))}
 
 
 def _named(intervals: list[Interval], symbols: dict[str, str]) -> list[Interval]:

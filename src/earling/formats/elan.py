@@ -12,7 +12,7 @@ import pympi
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
-from earling.storage import atomic
+from earling.core.storage import atomic
 
 MILLISECOND = 1000  # ticks
 Span = tuple[int, int]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
+from earling.core.text import decode, read_text
 from earling.formats.lines import Lines, time
-from earling.text import decode, read_text
 
 UNIT = 1e-7
 SHORTEST_MEAN = 2000  # ticks; shorter labels were counted in samples or milliseconds
@@ -33,22 +33,22 @@ def is_timed(text: str) -> bool:
     return len(first) > 1 or (float(first[0][0]) == 0 and len(first[0][1]) > 3)
 
 
-def read_labels(path: Path) -> list[Tier]:
+def read_labels(path: Path, encoding: str | None = None) -> list[Tier]:
     """A transcript has no tiers."""
-    text = read_text(path)
-    return parse_labels(text, path) if is_timed(text) else []
+    text = read_text(path, encoding)
+    return parse_labels(text, path, encoding) if is_timed(text) else []
 
 
-def parse_labels(text: str, path: Path) -> list[Tier]:
-    lines = Lines(_unescaped(text, path))
+def parse_labels(text: str, path: Path, encoding: str | None = None) -> list[Tier]:
+    lines = Lines(_unescaped(text, path, encoding))
     with lines.expecting(path, _FORM):
         return _tiers(_rows(lines), path)
 
 
-def read_mlf(path: Path) -> dict[str, list[Tier] | str]:
+def read_mlf(path: Path, encoding: str | None = None) -> dict[str, list[Tier] | str]:
     """By each entry's path without its suffix: its tiers, or its text if it has no times."""
     found: dict[str, list[Tier] | str] = {}
-    lines = Lines(_unescaped(read_text(path), path), comments=("#!MLF!#",))
+    lines = Lines(_unescaped(read_text(path, encoding), path, encoding), comments=("#!MLF!#",))
     for _ in lines:
         with lines.expecting(path, 'the name of a label file in quotes, such as "*/a.lab"'):
             _, pattern, redirection = lines.line.split('"', 2)
@@ -94,10 +94,10 @@ def _rows(lines: Iterable[list[str]]) -> list[Row]:
     return rows
 
 
-def _unescaped(text: str, path: Path) -> str:
+def _unescaped(text: str, path: Path, encoding: str | None) -> str:
     """HTK writes each byte beyond ASCII in octal."""
     data, count = _OCTAL.subn(lambda match: bytes([int(match[1], 8)]), text.encode())
-    return decode(data, path) if count else text
+    return decode(data, path, encoding) if count else text
 
 
 def _unquoted(name: str) -> str:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from earling.core.text import read_text
 from earling.formats.entries import Entry
 from earling.formats.lines import Lines, time
-from earling.text import read_text
 
 RECORDINGS = "wav.scp"
 # Commands that only decode one file, which can be read as it is. Any effect would change it.
@@ -15,12 +15,12 @@ _DECODING = re.compile(
 )
 
 
-def read_data_folder(scp: Path) -> list[Entry]:
+def read_data_folder(scp: Path, encoding: str | None = None) -> list[Entry]:
     """`segments`, `text` and `utt2spk` are each optional."""
-    sources = _pairs(scp)
-    texts, speakers = (_pairs(scp.with_name(name)) for name in ("text", "utt2spk"))
+    sources = _pairs(scp, encoding)
+    texts, speakers = (_pairs(scp.with_name(name), encoding) for name in ("text", "utt2spk"))
     entries = []
-    for name, recording, start, end in _segments(scp.with_name("segments"), sources):
+    for name, recording, start, end in _segments(scp.with_name("segments"), sources, encoding):
         audio, fault = sources.get(recording, ""), ""
         if not audio:
             fault = f"{RECORDINGS} has no file for {recording}; add it"
@@ -38,9 +38,9 @@ def from_command(command: str) -> tuple[str, str]:
     return "", "its audio is a command, which is never run; save the audio and list that file"
 
 
-def _pairs(path: Path) -> dict[str, str]:
+def _pairs(path: Path, encoding: str | None) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    lines = Lines(read_text(path) if path.is_file() else "")
+    lines = Lines(read_text(path, encoding) if path.is_file() else "")
     with lines.expecting(path, "the only line with its id"):
         for name, *_ in lines:
             value = lines.line[len(name) :].strip()
@@ -49,10 +49,12 @@ def _pairs(path: Path) -> dict[str, str]:
     return pairs
 
 
-def _segments(path: Path, sources: dict[str, str]) -> list[tuple[str, str, int, int | None]]:
+def _segments(
+    path: Path, sources: dict[str, str], encoding: str | None
+) -> list[tuple[str, str, int, int | None]]:
     if not path.is_file():
         return [(name, name, 0, None) for name in sources]
-    lines = Lines(read_text(path))
+    lines = Lines(read_text(path, encoding))
     with lines.expecting(path, "`utterance recording start end`, in seconds"):
         return [
             (name, recording, time(start), None if float(end) == -1 else time(end))

@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 
 from earling.core.errors import EarlingError
+from earling.core.text import read_text
 from earling.mandarin.words import Lexicon
-from earling.text import read_text
 
 NOT_PHONES = frozenset({"sil", "sp", "spn", "nsn", "<unk>", "<eps>"})
 MOST_PHONES = 400  # kinds; the model keeps a table of their pairs
@@ -21,12 +21,12 @@ def lexicon_key(word: str) -> str:
     return unicodedata.normalize("NFKC", word).lower().replace("’", "'")
 
 
-def read_lexicon(path: Path) -> Lexicon:
+def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
     """Each word's pronunciations with their costs, likeliest first. Variants are repeated lines."""
     if not path.is_file():
         raise EarlingError(f"{path} is not a file; --lexicon names a pronunciation dictionary")
     odds: dict[str, dict[tuple[str, ...], float]] = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path, encoding).splitlines(), 1):
         fields = _fields(line)
         if not fields or _HEADER.fullmatch(" ".join(fields)):
             continue

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from earling.core.segments import Interval, Tier
+from earling.core.text import read_text
 from earling.formats.entries import Entry
 from earling.formats.kaldi import from_command
 from earling.formats.lines import Lines, time
-from earling.text import read_text
 
 NAME = re.compile(r".*(recordings|supervisions|cuts).*\.jsonl?(\.gz)?", re.IGNORECASE)
 SUFFIXES = (".json", ".jsonl", ".gz")
@@ -21,14 +21,14 @@ _FORM = "a recording, a supervision or a cut as lhotse writes them"
 Record = dict[str, Any]
 
 
-def read_manifests(paths: Sequence[Path]) -> list[Entry]:
+def read_manifests(paths: Sequence[Path], encoding: str | None = None) -> list[Entry]:
     """The supervisions, or else the cuts, or else the bare recordings."""
     recordings: dict[str, Record] = {}
     supervised: list[tuple[Entry, Any]] = []
     cuts: list[Entry] = []
     bare: list[Entry] = []
     for path in paths:
-        lines = _lines(path)
+        lines = _lines(path, encoding)
         with lines.expecting(path, _FORM):
             for record in _records(lines):
                 if "sources" in record:
@@ -42,10 +42,10 @@ def read_manifests(paths: Sequence[Path]) -> list[Entry]:
     return (entries if recordings else []) or cuts or entries or bare
 
 
-def read_alignments(path: Path) -> dict[str, list[Tier]]:
+def read_alignments(path: Path, encoding: str | None = None) -> dict[str, list[Tier]]:
     """By recording, with times from its start."""
     found: dict[str, dict[tuple[str, str], list[Interval]]] = {}
-    lines = _lines(path)
+    lines = _lines(path, encoding)
     with lines.expecting(path, _FORM):
         for record in _records(lines):
             in_cut = "supervisions" in record
@@ -61,8 +61,8 @@ def read_alignments(path: Path) -> dict[str, list[Tier]]:
     }
 
 
-def _lines(path: Path) -> Lines:
-    text = read_text(path)
+def _lines(path: Path, encoding: str | None) -> Lines:
+    text = read_text(path, encoding)
     return Lines(text if ".jsonl" in path.name.lower() else text.replace("\n", " "))
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from earling.core.segments import Interval, Tier
+from earling.core.text import FROM_CELL
 from earling.formats.entries import Entry
 from earling.formats.tables import ColumnsError, RowError, Table, read_table
-from earling.text import FROM_CELL
 
 _FILE = {
     "file": (
@@ -28,9 +28,9 @@ _OPTIONAL = {
 }
 
 
-def read_manifest(path: Path, needs_text: bool) -> list[Entry]:
+def read_manifest(path: Path, needs_text: bool, encoding: str | None = None) -> list[Entry]:
     required = _FILE | _TEXT if needs_text else _FILE
-    table = read_table(path, required, _TEXT | _SPEAKER | _SPAN | _OPTIONAL)
+    table = read_table(path, required, _TEXT | _SPEAKER | _SPAN | _OPTIONAL, encoding=encoding)
     if needs_text and "worst_word" in table.cells:
         raise ColumnsError(f"{path} is the aligner's table of fits")
     columns = (table.texts(name) for name in ("file", "id", "speaker", "split", "text"))
@@ -54,10 +54,10 @@ def _ends(table: Table) -> list[int | None]:
     return [None if length is None else (start or 0) + length for start, length in pairs]
 
 
-def read_label_table(path: Path) -> dict[str, list[Tier]]:
+def read_label_table(path: Path, encoding: str | None = None) -> dict[str, list[Tier]]:
     """By recording, from a table of `utterance,speaker,tier,start,end,label`."""
     required = {"utterance": ("recording",), "tier": (), **_SPAN, "label": ()}
-    table = read_table(path, required, _SPEAKER)
+    table = read_table(path, required, _SPEAKER, encoding=encoding)
     names = ("utterance", "tier", "speaker", "label")
     columns = ([re.sub(*FROM_CELL, cell) for cell in table.texts(name)] for name in names)
     found: dict[str, dict[tuple[str, str], list[Interval]]] = defaultdict(lambda: defaultdict(list))

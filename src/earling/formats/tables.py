@@ -13,9 +13,9 @@ from pathlib import Path
 import pandas as pd
 
 from earling.core.errors import EarlingError
+from earling.core.text import read_text
 from earling.core.time import to_ticks
 from earling.formats.lines import LONGEST_SECONDS
-from earling.text import read_text
 
 Rows = list[list[str]]
 Aliases = Mapping[str, Sequence[str]]
@@ -90,7 +90,9 @@ def header_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def read_table(path: Path, required: Aliases, optional: Aliases | None = None) -> Table:
+def read_table(
+    path: Path, required: Aliases, optional: Aliases | None = None, encoding: str | None = None
+) -> Table:
     """The table under the first row that names every `required` column.
 
     A column that has one of the aliases is renamed to its key. Others keep their own names.
@@ -102,7 +104,9 @@ def read_table(path: Path, required: Aliases, optional: Aliases | None = None) -
     known = {**required, **(optional or {})}
     names = {header_key(alias): name for name in known for alias in (name, *known[name])}
     nearest: set[str] = set()
-    for rows in _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path):
+    for rows in (
+        _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path, encoding)
+    ):
         for number, row in enumerate(rows[:HEADER_WITHIN]):
             header = [names.get(header_key(cell), _clean(cell)) for cell in row]
             if set(required) <= set(header):
@@ -137,10 +141,10 @@ def _table(path: Path, header: list[str], rows: Rows, at: int, known: Aliases) -
     return Table(path, table.loc[:, (table.columns != "") & ~table.columns.duplicated()])
 
 
-def _splits(path: Path) -> Iterator[Rows]:
+def _splits(path: Path, encoding: str | None) -> Iterator[Rows]:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise EarlingError(f"{path} is in a format that Earling can't read; save it as XLSX or CSV")
-    text = read_text(path)
+    text = read_text(path, encoding)
     for separator in ",;\t|":
         try:
             yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))

@@ -15,9 +15,9 @@ from praatio.utilities import textgrid_io
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
+from earling.core.storage import write_text
+from earling.core.text import read_text
 from earling.core.time import to_seconds, to_ticks
-from earling.storage import write_text
-from earling.text import read_text
 
 SUFFIX = ".textgrid"
 _BINARY = b"ooBinaryFile\x08TextGrid"
@@ -27,12 +27,12 @@ _TOKEN = re.compile(
 )
 
 
-def read_textgrid(path: Path) -> list[Tier]:
+def read_textgrid(path: Path, encoding: str | None = None) -> list[Tier]:
     """The tiers in order, with times in ticks. Names may repeat."""
     with path.open("rb") as file:
         if file.read(len(_BINARY)) == _BINARY:
             return _as_praat_reads(path)
-    tokens = (m for m in _TOKEN.finditer(read_text(path)) if m.lastindex)
+    tokens = (m for m in _TOKEN.finditer(read_text(path, encoding)) if m.lastindex)
     try:
         kind = _string(tokens)
         if kind == "Praat chronological TextGrid text file":

@@ -3,7 +3,7 @@
 from earling.runs.folder import MANIFEST, check_destination, claim, claims_out, finish_saving
 from earling.runs.run import REPORT, Run, provenance
 from earling.runs.saving import FORMAT_VERSION, load_run, save_run
-from earling.runs.tables import to_csv
+from earling.runs.tables import skipped_table, to_csv
 
 __all__ = [
     "FORMAT_VERSION",
@@ -17,5 +17,6 @@ __all__ = [
     "load_run",
     "provenance",
     "save_run",
+    "skipped_table",
     "to_csv",
 ]

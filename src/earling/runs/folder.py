@@ -18,7 +18,7 @@ from typing import ParamSpec, TypeVar
 import filelock
 
 from earling.core.errors import EarlingError
-from earling.storage import SCRATCH, StrPath, check_room, move, scratch_name, writing
+from earling.core.storage import SCRATCH, StrPath, check_room, move, scratch_name, writing
 
 MANIFEST = "run.json"
 LOCK, SAVING, OBSOLETE = ".earling.lock", ".saving", ".obsolete"

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from earling.core.errors import EarlingError
+from earling.core.storage import StrPath
 from earling.runs.folder import MANIFEST, claim, finish_saving, replacing
 from earling.runs.run import REPORT, Run
 from earling.runs.tables import column_type, read_table, to_csv
-from earling.storage import StrPath
 
 FORMAT_VERSION = 1
 

@@ -1,13 +1,14 @@
 """Tables as CSV that spreadsheets open safely, and that reads back as it was."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from earling.core.corpus import Skipped
 from earling.core.errors import EarlingError
-from earling.text import FROM_CELL, TO_CELL
+from earling.core.text import FROM_CELL, TO_CELL
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -46,3 +47,8 @@ def _replace_text(table: pd.DataFrame, pattern: str, replacement: str) -> pd.Dat
     for name in text:
         result[name] = result[name].fillna("").str.replace(pattern, replacement, regex=True)
     return result.set_axis(table.columns.str.replace(pattern, replacement, regex=True), axis=1)
+
+
+def skipped_table(skipped: Iterable[Skipped]) -> pd.DataFrame:
+    rows = [(entry.utterance, entry.file, entry.reason) for entry in skipped]
+    return pd.DataFrame(rows, columns=["utterance", "file", "reason"])

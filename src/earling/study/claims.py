@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from earling.probes.resampling import Estimate, bounds, ratio
+from earling.learners.bootstrap import Estimate, bounds, ratio
 from earling.study.evidence import Evidence
 
 # A head on frozen frames gets its labels one by one, shuffled, and cannot see that two adjoin.

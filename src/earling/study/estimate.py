@@ -12,28 +12,29 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from earling.core.corpus import Corpus
-from earling.core.labels import Listener
+from earling.core.corpus import sample_of
+from earling.core.labels import Classifier
 from earling.core.progress import progress
-from earling.environments import Environment
-from earling.neural.compute import gpu_memory, one_thread_each
-from earling.neural.encoder import Encoder
-from earling.neural.table import MEMORY_BYTES
-from earling.study.conduct import Conduct
-from earling.study.examining import Outcome, first_seconds
-from earling.study.learners import LEARNERS
-from earling.study.ledger import Ledger
+from earling.corpora.tasks import Labelled
+from earling.encoders.encoder import Encoder
+from earling.learners.compute import gpu_memory, one_thread_each
+from earling.learners.finetuning.frozen_layers import encode_frozen_layers
+from earling.learners.finetuning.learner import Finetuning
+from earling.learners.frame_table import MEMORY_BYTES
+from earling.study.conditions import Environment
+from earling.study.conditions.labelling import Labelling
+from earling.study.data import study_data
+from earling.study.evaluation import Evaluator, TrialResult
+from earling.study.inputs import main_features
 from earling.study.settings import Job, Study, Trial
-from earling.study.tasks import Material, prepare
-from earling.study.teaching import Teacher
-from earling.study.trials import Trials, head_workers
+from earling.study.training import FinetuningTrainer, HeadTrainer, Trainer, by_input, make_trainer
 
 SAMPLE_SECONDS = {"train": 120, "dev": 15, "test": 15}
 TIMED_UPDATES = 5  # the first two are not counted
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """For this machine, and an empty cache. Probes and the report are not counted."""
 
     runs: pd.DataFrame = field(repr=False)  # task, condition, learner, seed, labels, seconds
@@ -49,38 +50,46 @@ class Estimate:
 
 
 def estimate(
-    study: Study, corpus: Corpus, encoder: Encoder, environments: Mapping[str, Environment]
-) -> Estimate:
-    whole = prepare(corpus, study)
+    study: Study, labelled: Labelled, encoder: Encoder, environments: Mapping[str, Environment]
+) -> CostEstimate:
+    whole = study_data(study, labelled)
     chosen = {
-        u.id
+        utterance.id
         for split, own in whole.splits.items()
-        for u in first_seconds(own, SAMPLE_SECONDS[split])
+        for utterance in sample_of(own.utterances, SAMPLE_SECONDS[split])
     }
-    sample = whole.corpus.skipping(
-        {u.id: "" for u in whole.corpus.utterances if u.id not in chosen}
+    sample, jobs = whole.where(lambda u: u.id in chosen), study.jobs(tuple(whole.tasks))
+    brief, scale = (
+        study.model_copy(update={"probes": ()}),
+        whole.corpus.seconds / sample.corpus.seconds,
     )
-    plain: dict[str, object] = {
-        "conditions": ("all",),
-        "compare": dict.fromkeys(study.compare, ("all",)),
-        "probes": (),
-    }
-    for task in ("tone", "phone"):
-        plain[task] = study.task(task).model_copy(update={"conditions": ()})
-    brief, scale = study.model_copy(update=plain), whole.corpus.seconds / sample.seconds
+    timer = _Timer(brief, sample, whole, Labelling(study, whole, environments), encoder)
+    rows: dict[Trial, tuple[int, float]] = {}
     with TemporaryDirectory() as scratch, _peak_memory() as peak:
-        for cache in ("warm-up", "cache"):  # the first pass compiles kernels and packs weights
+        for cache in (
+            Path(scratch, "warm-up"),
+            Path(scratch, "cache"),
+        ):  # the first compiles kernels
             started = time.monotonic()
-            ledger = Ledger(Path(scratch), overwrite=False)
-            trials = Conduct(brief, sample, encoder, {}, Path(scratch, cache), ledger).trials
+            features = main_features(study, sample.corpus, encoder, cache)
+            if study.finetunes:
+                encode_frozen_layers(sample.corpus, encoder, study.finetuning, cache)
         encoding = time.monotonic() - started
-        timer = _Timer(trials, prepare(sample, brief), whole, Teacher(study, whole, environments))
-        jobs = study.jobs(tuple(whole.truth))
-        runs = pd.DataFrame(timer.rows(jobs), columns=[*Trial._fields, "labels", "seconds"])
-        cached = sum(file.stat().st_size for file in Path(scratch, "cache").rglob("*.npy"))
-    memory = peak[0] + min(scale * timer.table_bytes, MEMORY_BYTES)
-    return Estimate(
-        runs, scale * encoding, memory, gpu_memory(), scale * cached, timer.checkpoint_bytes
+        with progress("Timing a few steps", len(jobs)) as advance:
+            for group in by_input(jobs):
+                trainer = make_trainer(brief, sample, features, encoder, group, cache)
+                for job in group:
+                    rows |= timer.rows(trainer, job)
+                    advance(1)
+        cached = sum(file.stat().st_size for file in cache.rglob("*.npy"))
+    runs = [(*trial, *rows[trial]) for job in jobs for trial in job]
+    return CostEstimate(
+        pd.DataFrame(runs, columns=[*Trial._fields, "labels", "seconds"]),
+        scale * encoding,
+        peak[0] + min(scale * timer.table_bytes, MEMORY_BYTES),
+        gpu_memory(),
+        scale * cached,
+        timer.checkpoint_bytes,
     )
 
 
@@ -89,61 +98,65 @@ class _EnoughError(Exception):
 
 
 class _Timer:
-    def __init__(self, trials: Trials, sample: Material, whole: Material, teacher: Teacher) -> None:
-        self._trials, self._teacher, self._whole = trials, teacher, whole
+    def __init__(
+        self,
+        study: Study,
+        sample: Labelled,
+        whole: Labelled,
+        labelling: Labelling,
+        encoder: Encoder,
+    ) -> None:
+        self._whole, self._labelling = whole, labelling
+        self._in_sample, self._evaluator = (
+            Labelling(study, sample, {}),
+            Evaluator(study, sample, encoder.grid),
+        )
         self._scored_scale = _scored_seconds(whole) / _scored_seconds(sample)
         self._timings: dict[object, tuple[float, float]] = {}  # of a step, and of scoring
         self.table_bytes = self.checkpoint_bytes = 0
 
-    def rows(self, jobs: list[Job]) -> list[tuple[object, ...]]:
-        """A network that two tasks share has its time split between them."""
-        rows: dict[Trial, tuple[object, ...]] = {}
-        with progress("Timing a few steps", len(jobs)) as advance:
-            for kind in dict.fromkeys(LEARNERS[job[0].learner].hears for job in jobs):
-                with self._trials.inputs.holding(kind):
-                    for job in (job for job in jobs if LEARNERS[job[0].learner].hears == kind):
-                        sizes = [self._size(trial) for trial in job]
-                        tuned = job[0].learner == "finetuned"
-                        seconds = (
-                            self._finetuning(job, sizes[0][1])
-                            if tuned
-                            else self._head(job[0], sizes[0][0])
-                        )
-                        for trial, (labels, _) in zip(job, sizes, strict=True):
-                            rows[trial] = (*trial, labels, seconds / len(job))
-                        advance(1)
-        return [rows[trial] for job in jobs for trial in job]
+    def rows(self, trainer: Trainer, job: Job) -> dict[Trial, tuple[int, float]]:
+        """Each trial's labels and seconds. Two tasks that share a network share its time."""
+        # `confuse` takes features, and keeps every label.
+        counted = (
+            t._replace(condition="all") if t.condition.startswith("confuse") else t for t in job
+        )
+        labels, first = (
+            [self._labelling.shown(t).labels for t in counted],
+            job[0]._replace(condition="all"),
+        )
+        if isinstance(trainer, HeadTrainer):
+            seconds = self._head(trainer, first, len(labels[0]))
+        else:
+            rows, training = labels[0].rows, self._whole.splits["train"].utterances
+            lengths = [
+                u.seconds for u in training if u.id in rows and rows[u.id].stop > rows[u.id].start
+            ]
+            seconds = self._finetuning(trainer, first, lengths, len(job))
+        return {
+            trial: (len(own), seconds / len(job)) for trial, own in zip(job, labels, strict=True)
+        }
 
-    def _size(self, trial: Trial) -> tuple[int, list[float]]:
-        """How many labels it is shown, and the seconds of each utterance that has any."""
-        confusing = trial.condition.startswith("confuse")  # takes features, and keeps every label
-        labels = self._teacher.show(
-            trial.task, "all" if confusing else trial.condition, trial.seed
-        ).labels
-        rows, training = labels.rows, self._whole.splits["train"]
-        return len(labels), [u.seconds for u in training if rows[u.id].stop > rows[u.id].start]
-
-    def _head(self, trial: Trial, labels: int) -> float:
-        trials, learner = self._trials, LEARNERS[trial.learner]
-        if not (learner.hears and learner.learn):
-            return 0.0
-        recipe = trials.inputs.recipe(learner.hears, trial.task)
-        self.table_bytes = max(self.table_bytes, trials.inputs.table(learner.hears).values.nbytes)
+    def _head(self, trainer: HeadTrainer, trial: Trial, labels: int) -> float:
+        recipe = trainer.recipe(trial.task)
+        self.table_bytes = max(self.table_bytes, trainer.inputs.table.values.nbytes)
         if (key := (trial.learner, trial.task)) not in self._timings:
-            shown, started = trials.teacher.show(trial.task, "all", 0), time.monotonic()
+            shown, started = self._in_sample.shown(trial), time.monotonic()
             with one_thread_each():
-                listener = learner.learn(trials.lesson(trial, shown))
+                trained = trainer.train((trial,), {trial.task: shown}, {}, Path())
                 step = (time.monotonic() - started) / recipe.steps(len(shown.labels))
-                self._timings[key] = step, self._scoring(trial, listener)
+                self._timings[key] = step, self._scoring(trial, trained.classifiers[trial.task])
         step, scoring = self._timings[key]
-        return (step * recipe.steps(labels) + scoring) / head_workers()
+        return (step * recipe.steps(labels) + scoring) / trainer.workers
 
-    def _finetuning(self, job: Job, lengths: list[float]) -> float:
-        trials, plan = self._trials, self._trials.inputs.study.finetuning
+    def _finetuning(
+        self, trainer: FinetuningTrainer, trial: Trial, lengths: list[float], tasks: int
+    ) -> float:
+        settings = trainer.study.finetuning
         if "finetuned" not in self._timings:  # the head is too small a part for the task to matter
-            endless = plan.model_copy(update={"updates": 10**6, "head_only": 0})
-            labels = {job[0].task: trials.teacher.show(job[0].task, "all", 0).labels}
-            learner, times = trials.inputs.finetuning(labels, 0, endless), []
+            endless = settings.model_copy(update={"updates": 10**6, "head_only": 0})
+            labels, times = {trial.task: self._in_sample.shown(trial).labels}, []
+            learner = Finetuning(trainer.encoder.checkpoint, trainer.frozen, labels, endless, 0)
 
             def clock(_: float) -> None:
                 times.append(time.monotonic())
@@ -152,21 +165,21 @@ class _Timer:
 
             with suppress(_EnoughError):
                 learner.run(advance=clock)
-            scoring = self._scoring(job[0], learner.readers[job[0].task])
+            scoring = self._scoring(trial, learner.classifiers[trial.task])
             self._timings["finetuned"] = float(np.diff(times)[2:].mean()), scoring
             self.checkpoint_bytes = learner.snapshot_bytes
         step, scoring = self._timings["finetuned"]
         # An update of the head alone is a forward pass, a third of the work.
-        return step * plan.steps(lengths) * (1 - plan.head_only * 2 / 3) + scoring * len(job)
+        return step * settings.steps(lengths) * (1 - settings.head_only * 2 / 3) + scoring * tasks
 
-    def _scoring(self, trial: Trial, listener: Listener) -> float:
+    def _scoring(self, trial: Trial, classifier: Classifier) -> float:
         started = time.monotonic()
-        self._trials.examiner.score(Outcome(trial, 0, 0), listener)
+        self._evaluator.evaluate(TrialResult(trial, 0, 0), classifier)
         return self._scored_scale * (time.monotonic() - started)
 
 
-def _scored_seconds(material: Material) -> float:
-    return sum(u.seconds for split in material.scored for u in material.splits[split])
+def _scored_seconds(data: Labelled) -> float:
+    return sum(data.splits[split].seconds for split in data.scored)
 
 
 @contextmanager

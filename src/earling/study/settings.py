@@ -9,16 +9,18 @@ import pydantic
 from pydantic import Field, StrictInt
 
 from earling.core.errors import EarlingError
-from earling.environments import Condition, Environment, parse_condition
-from earling.environments.conditions import FAMILIES
-from earling.formats.settings import Settings, read_settings
-from earling.neural.backend import Precision
-from earling.neural.encoder import DEFAULT_MODEL
-from earling.neural.finetuning.plan import Plan, Share
-from earling.storage import StrPath
+from earling.core.settings import Settings, read_settings
+from earling.core.storage import StrPath
+from earling.corpora.tasks import ToneCentre, ToneForm
+from earling.encoders.backend import Precision
+from earling.encoders.encoder import DEFAULT_MODEL
+from earling.learners.finetuning.settings import FinetuningSettings, Share
+from earling.study.conditions import Condition, Environment, parse_condition
+from earling.study.conditions.names import FAMILIES
 
 BUILT_IN = Path(__file__).with_name("builtin")
 
+ALWAYS_SAVED = ("all", "keep=1")  # the main learner's conditions that become taggers
 Task = Literal["tone", "phone"]
 MainLearner = Literal["frozen", "finetuned", "robust", "self-trained"]
 Learner = Literal[
@@ -56,8 +58,8 @@ class ToneSettings(Settings):
     conditions: tuple[str, ...] = ()
     context_ms: Offsets = (-160, -100, -40, 0, 40, 100)
     epochs: Epochs = 16
-    form: Literal["citation", "surface"] = "citation"
-    centre: Literal["syllable", "final"] = "syllable"
+    form: ToneForm = "citation"
+    centre: ToneCentre = "syllable"
 
 
 class PhoneSettings(Settings):
@@ -94,11 +96,12 @@ class Study(Settings):
     seeds: Annotated[tuple[Count, ...], Field(min_length=1, max_length=100)] = (0,)
     learner: MainLearner = "frozen"
     compare: dict[Learner, tuple[str, ...]] = Field(default_factory=dict)
+    save: dict[Learner, tuple[str, ...]] = Field(default_factory=dict)  # beyond `ALWAYS_SAVED`
     probes: tuple[Probe, ...] = ()
     environments: dict[str, str] = Field(default_factory=dict)
     encoder: EncoderSettings = EncoderSettings()
     head: HeadSettings = HeadSettings()
-    finetuning: Plan = Plan()
+    finetuning: FinetuningSettings = FinetuningSettings()
     cluster: ClusterSettings = ClusterSettings()
     tone: ToneSettings = ToneSettings()
     phone: PhoneSettings = PhoneSettings()
@@ -110,6 +113,10 @@ class Study(Settings):
             raise ValueError('no condition to run; add conditions = ["all", "keep=1"]')
         for name in (*named, *(name for names in self.compare.values() for name in names)):
             self.condition(name)
+        planned = {trial[1:3] for trial in self.trials(self.named_tasks)}
+        for learner, names in self.save.items():
+            if unrun := [n for n in names if (self.condition(n).name, learner) not in planned]:
+                raise ValueError(f"save: {learner} is not run at {unrun[0]}; add that condition")
         for name in self.environments:
             if name in ("all", *FAMILIES) or not name.replace("-", "_").isidentifier():
                 raise ValueError(f'environments: {name!r} cannot be a name; try "my-noise"')
@@ -126,8 +133,8 @@ class Study(Settings):
     @property
     def frozen_layers(self) -> tuple[int, ...]:
         """The encoder's layers that heads read. None are encoded if no learner reads them."""
-        deaf = {"finetuned", "filterbank-mlp", "pitch", "majority"}
-        return () if {self.learner, *self.compare} <= deaf else self.encoder.layers
+        others = {"finetuned", "filterbank-mlp", "pitch", "majority"}
+        return () if {self.learner, *self.compare} <= others else self.encoder.layers
 
     def task(self, name: str) -> ToneSettings | PhoneSettings:
         return self.tone if name == "tone" else self.phone
@@ -148,6 +155,13 @@ class Study(Settings):
             ]
         return list(dict.fromkeys(planned))
 
+    def saves(self, trial: Trial) -> bool:
+        """Whether its learner becomes a tagger. That is for the first seed only."""
+        names = [*ALWAYS_SAVED] if trial.learner == self.learner else []
+        names += (n for learner, own in self.save.items() if learner == trial.learner for n in own)
+        wanted = trial.condition in (self.condition(name).name for name in names)
+        return wanted and trial.seed == self.seeds[0]
+
     def jobs(self, tasks: tuple[str, ...]) -> list[Job]:
         """Under any condition but `all`, one task's labels would tell of the other's."""
         together: dict[object, list[Trial]] = {}
@@ -167,8 +181,8 @@ def study_file(study: StrPath) -> Path:
     raise EarlingError(f"{study} is neither a file nor a built-in study: {', '.join(built_in)}")
 
 
-def read_study(path: Path) -> Study:
-    study = read_settings(path, Study)
+def read_study(path: Path, encoding: str | None = None) -> Study:
+    study = read_settings(path, Study, encoding)
     if (beside := path.parent / study.encoder.model).is_dir():
         encoder = study.encoder.model_copy(update={"model": str(beside)})
         return study.model_copy(update={"encoder": encoder})

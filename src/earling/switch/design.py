@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from earling.formats.settings import Settings
+from earling.core.settings import Settings
 
 MOST_UNITS = 1000
 MOST_TRIALS = 100_000

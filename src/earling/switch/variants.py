@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from earling.core.errors import EarlingError
-from earling.formats.settings import check_settings, read_settings
+from earling.core.settings import check_settings, read_settings
 from earling.switch.design import Condition, Design
 
 ONLY_CONDITION = "design"
@@ -34,10 +34,10 @@ def built_in(name: str) -> Design:
     return check_settings(tomllib.loads(built_in_text(name)), Design, name)
 
 
-def read_design(path: Path) -> Design:
+def read_design(path: Path, encoding: str | None = None) -> Design:
     """The design in a file, or else the built-in one of that name."""
     if path.is_file():
-        return read_settings(path, Design)
+        return read_settings(path, Design, encoding)
     if str(path) in built_in_names():
         return built_in(str(path))
     raise EarlingError(

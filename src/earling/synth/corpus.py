@@ -11,10 +11,10 @@ from pypinyin.phrases_dict import phrases_dict
 from earling.core.progress import progress
 from earling.core.seeds import generator
 from earling.core.segments import Interval
+from earling.core.storage import StrPath, write_text, write_wav
 from earling.core.time import to_ticks
 from earling.formats.textgrid import Tier, write_textgrid
 from earling.mandarin import units
-from earling.storage import StrPath, write_text, write_wav
 from earling.synth import espeak
 
 VOICES = ("m1", "f1", "m2", "f2", "m3", "f3", "m4", "f4")

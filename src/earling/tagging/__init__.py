@@ -1,1 +1,1 @@
-"""Taggers: training, storing, scoring and using them, and auditing labels with the same heads."""
+"""What taggers are used for: annotating recordings, and auditing labels."""

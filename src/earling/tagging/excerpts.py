@@ -1,13 +1,15 @@
 """The stretches of audio that a report shows, with their pitch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from earling import audio
+from earling.acoustics.contours import Contour
 from earling.acoustics.tracks import PITCH_GRID
+from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.time import TICKS_PER_SECOND, to_seconds, to_ticks
-from earling.tagging.contours import Contour
 
 MOST_SECONDS = 2 * 3600  # beyond which a page is too heavy for a browser
 MOST_SUSPECTS, SUSPECT_MARGIN = 200, 0.5  # seconds on each side
@@ -43,15 +45,15 @@ def around_suspects(
     corpus: Corpus, suspects: pd.DataFrame, units: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     """An excerpt for each of the first suspects, and the units beside it in `neighbours`."""
-    files = {utterance.recording: utterance.audio for utterance in corpus.utterances}
+    files = {utterance.recording: utterance for utterance in corpus.utterances}
     excerpts, groups = Excerpts(), units.groupby(["utterance", "task"])
     columns = ["start", "end", "label"]
     neighbours = [units[columns][:0].assign(excerpt=0)]
     for number, suspect in enumerate(suspects.head(MOST_SUSPECTS).itertuples()):
         name, file = suspect.utterance, files[suspect.utterance]
         first, last = max(suspect.start - SUSPECT_MARGIN, 0), suspect.end + SUSPECT_MARGIN
-        end = min(to_ticks(last), audio.duration(file))
-        span = Utterance(name, name, file, to_ticks(first), end, "")
+        end = min(to_ticks(last), audio.duration(file.audio))
+        span = replace(file, start=to_ticks(first), end=end)
         excerpts.add(span, Contour.read(span))
         own = groups.get_group((name, suspect.task))
         neighbours.append(

@@ -8,12 +8,12 @@ import pandas as pd
 
 from earling.core.segments import Interval
 from earling.core.time import to_ticks
+from earling.corpora.tasks import Labelled
 from earling.formats.textgrid import Tier
-from earling.neural.tagger import true_class_beliefs
-from earling.tagging import folds
-from earling.tagging.learning import Learning
-from earling.tagging.scoring import unit_table
-from earling.tagging.tasks import Labelled
+from earling.learners import folds
+from earling.learners.label_noise import true_class_posteriors
+from earling.learners.tagger_scores import unit_table
+from earling.learners.tagger_training import TaggerTraining
 
 COLUMNS = ["utterance", "task", "start", "end", "label", "suggested", "score"]
 FOLDS = 5
@@ -21,18 +21,18 @@ LISTED_SCORE = 0.05  # a label that the sound favours is listed only from this s
 CORRECTED_SCORE = 0.5
 
 
-def judge(learning: Learning, seed: int) -> pd.DataFrame:
+def judge(training: TaggerTraining, seed: int) -> pd.DataFrame:
     """Every unit, with the probability that its label is wrong, and the likeliest other label."""
-    corpus, tables = learning.corpus, []
+    corpus, tables = training.labelled.corpus, []
     plans = {task: folds.by_unit(tier, seed, FOLDS) for task, tier in corpus.tiers.items()}
-    for task, logits in learning.out_of_sample(learning.table(), plans, robust=True).items():
+    for task, logits in training.out_of_sample(plans).items():
         tier = corpus.tiers[task]
-        heard, belief = true_class_beliefs(logits, tier.label)
+        from_sound, belief = true_class_posteriors(logits, tier.label)
         belief[np.arange(len(tier)), tier.label] = 0
         verdicts = {
             "suggested": np.array(tier.classes, object)[belief.argmax(1)],
             "score": belief.sum(1).clip(0, 1),
-            "agrees": heard.argmax(1) == tier.label,
+            "agrees": from_sound.argmax(1) == tier.label,
         }
         tables.append(unit_table(corpus, task).assign(**verdicts))
     return pd.concat(tables, ignore_index=True)

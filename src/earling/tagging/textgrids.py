@@ -6,8 +6,8 @@ from pathlib import Path
 from earling.core.corpus import Corpus
 from earling.core.errors import EarlingError
 from earling.core.segments import Tier
+from earling.core.storage import StrPath
 from earling.corpora.output import Output, Parts, recording_tiers
-from earling.storage import StrPath
 
 
 def check_apart(out: Path, *sources: StrPath | None) -> None:

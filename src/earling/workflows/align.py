@@ -1,9 +1,9 @@
-"""`earling align`, and the alignment of a corpus for the other commands."""
+"""`earling align`."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from earling.align import output
 from earling.align.corpus import Job
@@ -12,10 +12,9 @@ from earling.align.tiers import Tiers
 from earling.align.utterances import Row
 from earling.core.corpus import Corpus, Skipped, Utterance, require_usable
 from earling.core.errors import EarlingError
-from earling.corpora import read_corpus
+from earling.core.storage import StrPath, check_room, write_text
 from earling.corpora.output import Format, Output, recording_tiers
-from earling.storage import StrPath, check_room, write_text
-from earling.text import reads_text
+from earling.workflows.loading import CorpusOptions, Source, load_recordings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,34 +33,6 @@ class Alignment:
     fit: "pd.DataFrame" = field(repr=False)  # worst first, as in `fit.csv`
 
 
-def aligned(
-    corpus: Corpus,
-    *,
-    lexicon: Path | None = None,
-    aligner: Path | None = None,
-    from_scratch: bool = False,
-    cache: Path | None = None,
-) -> Corpus:
-    """The corpus with the aligner's tiers. What cannot be aligned is skipped, with the cause.
-
-    Mandarin gets `words`, `syllables`, `phones`, `tones` and `surface_tones`, and another
-    language's lexicon `words` and `phones`.
-    """
-    job = Job.plan(require_usable(corpus).utterances, lexicon, aligner, from_scratch, cache)
-    columns: dict[str, output.TierColumns] = defaultdict(output.TierColumns)
-    reasons = {}
-    for utterance, outcome in job.outcomes(corpus.utterances):
-        if not outcome.tiers:
-            reasons[utterance.id] = outcome.rows[0].verdict.note
-        for name, intervals in outcome.tiers.items():
-            columns[name].add(utterance.id, intervals)
-    corpus = corpus.skipping(reasons)
-    names = [utterance.id for utterance in corpus.utterances]
-    tiers = {name: column.segments(names) for name, column in columns.items()}
-    return replace(corpus, tiers={name: tier for name, tier in tiers.items() if len(tier)})
-
-
-@reads_text
 def align_corpus(
     corpus: StrPath,
     out: StrPath,
@@ -72,9 +43,8 @@ def align_corpus(
     save_aligner: StrPath | None = None,
     least_fit: float | None = None,
     format: Format = "textgrid",
-    encoding: str | None = None,
-    cache: StrPath | None = None,
     overwrite: bool = False,
+    **options: Unpack[CorpusOptions],
 ) -> Alignment:
     """Write the alignments, by default a TextGrid for each recording, and `fit.csv` in `out`.
 
@@ -84,11 +54,11 @@ def align_corpus(
     """
     from earling.runs import to_csv
 
-    found = require_usable(read_corpus(corpus, cache))
-    folder, saved = Path(out), _path(save_aligner)
+    found = load_recordings(source := Source(corpus, **options))
+    folder, saved = Path(out), Path(save_aligner) if save_aligner else None
     files = Output(found.utterances, folder, format)
     _check_destination(found, files, saved, overwrite)
-    job = Job.plan(found.utterances, _path(lexicon), _path(aligner), from_scratch, _path(cache))
+    job = Job.plan(found.utterances, lexicon, aligner, from_scratch, source.cache, source.encoding)
     if least_fit is not None:
         job = replace(job, least_fit=least_fit)
     if saved:
@@ -101,10 +71,6 @@ def align_corpus(
     table = output.fit_table(rows, found.skipped)
     write_text(folder / FIT_TABLE, to_csv(table))
     return Alignment(folder, len(done.utterances), done.skipped, table)
-
-
-def _path(path: StrPath | None) -> Path | None:
-    return None if path is None else Path(path)
 
 
 def _check_destination(corpus: Corpus, files: Output, saved: Path | None, overwrite: bool) -> None:

@@ -1,73 +1,72 @@
 """`earling audit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Unpack
 
-from earling.runs import Run, check_destination, claims_out, provenance
-from earling.storage import StrPath
+from earling.core.storage import StrPath
+from earling.corpora.tasks import SURFACE, ToneForm, check_learnable
+from earling.runs import Run, claim, provenance, skipped_table
 from earling.tagging import textgrids
 from earling.tagging.excerpts import around_suspects
-from earling.tagging.output import skipped_table
-from earling.tagging.tasks import check_learnable
-from earling.text import reads_text
+from earling.workflows.loading import LabelOptions, Source, load_tasks
 from earling.workflows.report import publish
-from earling.workflows.tagged import (
-    TAGGER_ENCODER,
-    encoder_and_layers,
-    labelled_pieces,
-    settings_record,
-)
+from earling.workflows.tagger_encoder import encoder_and_layers
 
 CORRECTIONS = "corrections"
+# A user's alignments may have been edited in either form.
+BOTH_FORMS: Mapping[str, ToneForm] = {"tone": "citation", "surface_tone": "surface"}
 
 
-@claims_out
-@reads_text
 def audit(
     corpus: StrPath,
     out: StrPath,
     *,
     tiers: Sequence[str] = (),
-    alignments: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    aligner: StrPath | None = None,
-    model: StrPath = TAGGER_ENCODER,
+    model: StrPath | None = None,
     layers: Sequence[int] = (),
     seed: int = 0,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
     overwrite: bool = False,
+    **options: Unpack[LabelOptions],
 ) -> Run:
     """Rank the labels that the audio contradicts, and write suggested corrections under `out`.
 
     It checks the named `tiers`, or else tones and phones. No file of the corpus changes.
     """
-    folder = check_destination(out, overwrite)
-    textgrids.check_apart(folder, corpus, alignments)
-    encoder, chosen = encoder_and_layers(model, layers)
-    both_forms = alignments is not None  # they are the user's, and either may have been edited
-    labelled = labelled_pieces(corpus, tiers, alignments, lexicon, aligner, cache, both_forms)
-    check_learnable(labelled)
-    files = textgrids.destinations(labelled.corpus, folder / CORRECTIONS)
-    # These import torch, so every refusal comes first.
-    from earling.tagging import suspects
-    from earling.tagging.learning import Learning
+    source = Source(corpus, tiers, **options)
+    with claim(out, overwrite) as folder:
+        textgrids.check_apart(folder, corpus, source.alignments)
+        encoder, chosen = encoder_and_layers(model, layers)
+        labelled = load_tasks(source, BOTH_FORMS if source.alignments else SURFACE)
+        check_learnable(labelled)
+        files = textgrids.destinations(labelled.corpus, folder / CORRECTIONS)
+        # These import torch, so every refusal comes first.
+        from earling.learners.tagger_training import TaggerTraining
+        from earling.tagging import suspects
 
-    learning = Learning(labelled, encoder, chosen, cache, seed)
-    units = suspects.judge(learning, seed)
-    tables = suspects.tables(units)
-    tables |= around_suspects(learning.corpus, tables["suspects"], units)
-    tables["skipped"] = skipped_table(learning.corpus.skipped)
-    settings = settings_record(
-        corpus=corpus, alignments=alignments, lexicon=lexicon, aligner=aligner,
-        model=model, layers=chosen, seed=seed, corrected_score=suspects.CORRECTED_SCORE,
-    )  # fmt: skip
-    record = provenance("torch", audio=learning.fingerprint, encoder=encoder.checkpoint.revision)
+        training = TaggerTraining(
+            labelled, encoder, chosen, source.cache, seed, robust=True, segmenters=False
+        )
+        units, features = suspects.judge(training, seed), training.features
+        tables = suspects.tables(units)
+        tables |= around_suspects(features.corpus, tables["suspects"], units)
+        tables["skipped"] = skipped_table(features.corpus.skipped)
+        settings = {
+            **source.record(),
+            "model": encoder.name,
+            "layers": chosen,
+            "tone_form": labelled.tone_form,
+            "seed": seed,
+            "corrected_score": suspects.CORRECTED_SCORE,
+        }
+        record = provenance(
+            "torch", audio=features.fingerprint, encoder=encoder.checkpoint.revision
+        )
 
-    def write_corrections(staging: Path) -> None:
-        with files.writing(staging / CORRECTIONS) as write:
-            for name, corrected in suspects.corrections(units, labelled):
-                write(name, corrected)
+        def write_corrections(staging: Path) -> None:
+            with files.writing(staging / CORRECTIONS) as write:
+                for name, corrected in suspects.corrections(units, labelled):
+                    write(name, corrected)
 
-    run = Run("audit", settings, tables, record)
-    return publish(run, folder, overwrite, write_corrections, files.files())
+        run = Run("audit", settings, tables, record)
+        return publish(run, folder, overwrite, write_corrections, files.files())

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from earling.core.errors import EarlingError
-from earling.storage import SCRATCH, StrPath, cache_folder
+from earling.core.storage import SCRATCH, StrPath, cache_folder
 
 _KEY = "[0-9a-f]{32}"
 # The cache may be a folder of the user's, so only a file with such a path counts as Earling's.

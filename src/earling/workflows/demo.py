@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from earling.core.storage import StrPath
 from earling.runs import Run, claim
-from earling.storage import StrPath
-from earling.study.ledger import forget
+from earling.study.resume import forget, save_taggers
 from earling.study.settings import read_study, study_file
 from earling.synth import synthesise_corpus
+from earling.workflows.loading import Source
 from earling.workflows.report import publish
-from earling.workflows.request import Request
+from earling.workflows.study import StudyCommand
 from earling.workflows.switch import switch_replicate
 
 FOLDER, SWITCH = "earling-demo", "switch"
@@ -31,14 +32,17 @@ def demo(
         tempfile.TemporaryDirectory() as speech,
     ):
         # Its progress goes with the speech, which is made anew each time.
-        request = Request(study, speech, {"alignments": speech}, cache=cache, out=Path(speech))
+        command = StudyCommand(
+            study, {}, Source(speech, alignments=speech, cache=cache), Path(speech)
+        )
         synthesise_corpus(speech)
-        run = request.complete()
-        forget(request.out)
+        run, taggers = command.complete()
         source = {"corpus": "speech", "alignments": "speech", "synthetic": True}
         run = replace(run, settings={**run.settings, "source": source, "parts": [SWITCH]})
 
         def beside(staging: Path) -> None:
+            save_taggers(taggers, staging)
+            forget(command.out)
             shutil.copytree(speech, staging / "speech")
             switch_replicate(staging / SWITCH)
 

@@ -1,64 +1,61 @@
 """`earling evaluate`."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from earling.core.corpus import require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
-from earling.neural.features import corpus_features
-from earling.runs import Run, check_destination, claims_out, provenance
-from earling.storage import StrPath
-from earling.tagging import scoring
-from earling.tagging.output import skipped_table
-from earling.tagging.tagger import DESCRIPTION, load_tagger
-from earling.tagging.tasks import matched
-from earling.text import reads_text
+from earling.core.storage import StrPath
+from earling.corpora.tasks import matched
+from earling.encoders.features import corpus_features
+from earling.learners.tagger import DESCRIPTION, load_tagger
+from earling.learners.tagger_scores import answer, cautions, score_tables
+from earling.runs import Run, claim, provenance, skipped_table
+from earling.workflows.loading import LabelOptions, Source, load_tasks
 from earling.workflows.report import publish
-from earling.workflows.tagged import labelled_pieces, settings_record
 
 
-@claims_out
-@reads_text
 def evaluate(
     model: StrPath,
     corpus: StrPath,
     out: StrPath,
     *,
     tiers: Sequence[str] = (),
-    alignments: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    aligner: StrPath | None = None,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
     overwrite: bool = False,
+    **options: Unpack[LabelOptions],
 ) -> Run:
     """Score a tagger, a folder or `mandarin`, on a labelled corpus, and save the Run in `out`.
 
     A tagger that learned named tiers is scored on tiers of those names, or else on `tiers`.
     """
     tagger = load_tagger(model)
-    if (check_destination(out, overwrite) / DESCRIPTION).exists():
-        raise EarlingError(f"{out} holds a tagger. Choose another --out.")
-    encoder, layers = tagger.encoder(), tagger.description.encoder.layers
-    tiers = tiers or [task.tier for task in tagger.tasks.values() if task.named]
-    labelled = matched(labelled_pieces(corpus, tiers, alignments, lexicon, aligner, cache), tagger)
-    shared = scoring.shared_talkers(tagger, labelled.corpus)
-    unknown = scoring.unknown_labels(tagger, labelled.corpus)
-    if shared:
-        notice(
-            f"Warning: these talkers are shared with training, so their scores flatter the "
-            f"tagger: {', '.join(shared)}"
-        )
-    if unknown:
-        notice(f"Warning: labels that the tagger lacks count as errors: {', '.join(unknown[:20])}")
-    features = corpus_features(labelled.corpus, encoder, layers, cache)
-    require_usable(features.corpus)
-    units, edits = scoring.examine(tagger, labelled.tasks, features)
-    tables = scoring.summary(units, edits, features.corpus.utterances)
-    settings = settings_record(
-        tagger=model, corpus=corpus, alignments=alignments, lexicon=lexicon, aligner=aligner,
-        model=encoder.checkpoint.name, layers=layers, shared_talkers=shared, unknown_labels=unknown,
-    )  # fmt: skip
-    record = provenance(audio=features.fingerprint, encoder=encoder.checkpoint.revision)
-    tables["skipped"] = skipped_table(features.corpus.skipped)
-    return publish(Run("evaluation", settings, tables, record), out, overwrite)
+    source = Source(corpus, tiers or [t.tier for t in tagger.tasks.values() if t.named], **options)
+    with claim(out, overwrite) as folder:
+        if (folder / DESCRIPTION).exists() or (folder / "taggers").exists():
+            raise EarlingError(f"{out} holds a tagger. Choose another --out.")
+        encoder, chosen = tagger.encoder(), tagger.description.encoder
+        labelled = matched(load_tasks(source, *tagger.tone_task), tagger.classes)
+        found = cautions(tagger, labelled.corpus)
+        if shared := ", ".join(found["shared_talkers"]):
+            notice(
+                "Warning: these talkers are shared with training, so their scores flatter the "
+                f"tagger: {shared}"
+            )
+        if unknown := ", ".join(found["unknown_labels"][:20]):
+            notice(f"Warning: labels that the tagger lacks count as errors: {unknown}")
+        features = corpus_features(labelled.corpus, encoder, chosen.layers, source.cache)
+        require_usable(features.corpus)
+        tables = score_tables(answer(tagger, labelled.tasks, features, source.cache))
+        tables["skipped"] = skipped_table(features.corpus.skipped)
+        settings = {
+            **source.record(),
+            **found,
+            "tagger": str(model),
+            "model": encoder.name,
+            "encoder_kind": chosen.kind,
+            "layers": chosen.layers,
+            "tone_form": labelled.tone_form,
+        }
+        record = provenance(audio=features.fingerprint, encoder=chosen.revision)
+        return publish(Run("evaluation", settings, tables, record), out, overwrite)

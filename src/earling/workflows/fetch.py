@@ -7,9 +7,9 @@ from filelock import FileLock
 
 from earling.core.errors import EarlingError
 from earling.core.progress import progress
+from earling.core.storage import StrPath, check_room, move
 from earling.corpora.download import Archive, download, is_whole
 from earling.formats.archives import GROWTH, unpack
-from earling.storage import StrPath, check_room, move
 
 OPENSLR = "https://www.openslr.org/resources"
 # The sizes are those that Kaldi's recipe checks, and the checksums those that PaddleSpeech's does.

@@ -1,30 +1,27 @@
 """`earling inspect`."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Unpack
 
-from earling.core.corpus import SPLITS, Corpus, require_usable
-from earling.corpora import read_corpus, with_alignments
-from earling.mandarin.units import without_tones
-from earling.storage import StrPath
-from earling.text import reads_text
+from earling.core.corpus import SPLITS, require_usable
+from earling.core.storage import StrPath
+from earling.corpora.tasks import CITATION, build_tasks
+from earling.workflows.loading import CorpusOptions, Source, load_recordings, with_labels
 
 
-@reads_text
 def inspect_corpus(
     corpus: StrPath,
     *,
     alignments: StrPath | None = None,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
+    **options: Unpack[CorpusOptions],
 ) -> dict[str, Any]:
     """What a folder holds and what would be skipped, as `earling inspect --json` prints it.
 
     Only headers are read. `classes` counts each task's labels, given `alignments`.
     """
-    found = require_usable(read_corpus(corpus, cache))
+    found = load_recordings(source := Source(corpus, alignments=alignments, **options), split=True)
     if alignments:
-        found = require_usable(with_alignments(found, alignments))
+        found = require_usable(with_labels(found, source))
     elif any(utterance.text for utterance in found.utterances):
         found = found.skipping({u.id: "no transcript" for u in found.utterances if not u.text})
     splits = {split: [u for u in found.utterances if u.split == split] for split in SPLITS}
@@ -42,13 +39,9 @@ def inspect_corpus(
             for split, own in splits.items()
             if own
         },
-        "classes": _classes(found),
+        "classes": {
+            task: tier.counts()
+            for task, tier in build_tasks(found, tones=CITATION).corpus.tiers.items()
+        },
         "skipped": [asdict(entry) for entry in found.skipped],
     }
-
-
-def _classes(corpus: Corpus) -> dict[str, dict[str, int]]:
-    tiers = corpus.tiers
-    if "tones" in tiers:
-        return {"tone": tiers["tones"].counts(), "phone": without_tones(tiers["phones"]).counts()}
-    return {"phone": tiers["phones"].counts()} if tiers else {}

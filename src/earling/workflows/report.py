@@ -6,10 +6,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from earling.core.errors import EarlingError
+from earling.core.storage import StrPath, write_text
 from earling.report import chapters, render
 from earling.report.page import export, for_notebooks, page
 from earling.runs import REPORT, Run, claim, load_run, save_run
-from earling.storage import StrPath, write_text
 
 
 def write_report(*runs: StrPath, out: StrPath | None = None) -> Path:

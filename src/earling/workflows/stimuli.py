@@ -7,20 +7,18 @@ import pandas as pd
 
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
+from earling.core.storage import StrPath, cache_folder, file_digest, write_text
 from earling.runs import Run, check_destination, claims_out, provenance, to_csv
-from earling.storage import StrPath, cache_folder, file_digest, write_text
 from earling.switch.infants.check import check_infants, fitted
 from earling.switch.stimuli import choice, layers, listener, prediction
 from earling.switch.stimuli.scales import Scale
 from earling.switch.stimuli.table import Stimuli, describe, measure, read_stimuli
-from earling.text import reads_text
 from earling.workflows.report import publish
 
 Names = str | Sequence[str]  # a list, or text with commas between its items
 
 
 @claims_out
-@reads_text
 def switch_stimuli(
     table: StrPath,
     words: Names,
@@ -46,7 +44,7 @@ def switch_stimuli(
     `encoder_layers` repeats the experiment on each layer of a wav2vec 2.0 `model`.
     """
     check_destination(out, overwrite)
-    stimuli = read_stimuli(Path(table), _two_words(words), _listed(cues))
+    stimuli = read_stimuli(Path(table), _two_words(words), _listed(cues), encoding=encoding)
     rows = listener.paired(stimuli.table.cells.assign(row=stimuli.table.cells.index), stimuli.words)
     budget = _budget(choose_talkers, choose_tokens, rows)
     if encoder_layers or model:
@@ -72,7 +70,6 @@ def switch_stimuli(
     return publish(Run("stimuli", settings, tables, made), out, overwrite)
 
 
-@reads_text
 def switch_measure(
     table: StrPath,
     out: StrPath | None = None,
@@ -87,20 +84,19 @@ def switch_measure(
         raise EarlingError(f"--out names the table to write, such as {Path(out, 'cues.csv')}")
     if out and Path(out).exists() and not overwrite:
         raise EarlingError(f"{out} exists. Choose another --out, or pass --overwrite.")
-    measured = _measure(read_stimuli(Path(table), None), stops, cache)
+    measured = _measure(read_stimuli(Path(table), None, encoding=encoding), stops, cache)
     if out:
         write_text(Path(out), to_csv(measured))
     return measured
 
 
 @claims_out
-@reads_text
 def switch_metalab(
     table: StrPath, out: StrPath, overwrite: bool = False, *, encoding: str | None = None
 ) -> Run:
     """Score the model against real infants, from your copy of MetaLab's `switchTask.csv`."""
     check_destination(out, overwrite)
-    tables = check_infants(Path(table))
+    tables = check_infants(Path(table), encoding)
     made = provenance("scipy", table=file_digest(Path(table)))
     return publish(Run("metalab", {"table": str(table)}, tables, made), out, overwrite)
 
@@ -163,8 +159,8 @@ def _by_layer(
     stimuli: Stimuli, cues: pd.DataFrame, model: StrPath | None, seed: int, cache: StrPath | None
 ) -> tuple[str, pd.DataFrame]:
     # These load torch, which takes longer than all the rest of a prediction.
-    from earling.neural.encoder import DEFAULT_MODEL, Encoder
-    from earling.neural.features import corpus_features
+    from earling.encoders.encoder import DEFAULT_MODEL, Encoder
+    from earling.encoders.features import corpus_features
 
     encoder, corpus = Encoder(model or DEFAULT_MODEL), layers.as_corpus(cues, stimuli.clips)
     found = corpus_features(corpus, encoder, range(encoder.depth + 1), cache).layers

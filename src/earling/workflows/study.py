@@ -1,23 +1,28 @@
 """`earling run`: here, under torchrun, on a cluster, or only as an estimate."""
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from earling.environments import Environment
-from earling.formats.settings import check_settings
-from earling.runs import Run, claim, load_run
-from earling.storage import StrPath
-from earling.study.ledger import FOLDER, forget
-from earling.study.settings import Scheduler, Study, load_environments, read_study, study_file
-from earling.text import read_text, text_encoding
+from earling.core.settings import check_settings
+from earling.core.storage import StrPath
+from earling.core.text import read_text
+from earling.corpora.tasks import Labelled
+from earling.encoders.encoder import Encoder, check_layers
+from earling.runs import Run, claim, load_run, provenance
+from earling.study.conditions import Environment
+from earling.study.resume import FOLDER, ResumeStore, Taggers, forget, save_taggers
+from earling.study.settings import Job, Scheduler, Study, load_environments, read_study, study_file
+from earling.workflows.loading import LabelOptions, Source, load_tasks
 from earling.workflows.report import publish
-from earling.workflows.request import Request
 
 if TYPE_CHECKING:
-    from earling.study.estimate import Estimate
+    from earling.study.estimate import CostEstimate
+    from earling.study.results import Results
 
 
 def study_text(study: StrPath) -> str:
@@ -30,120 +35,141 @@ def run_study(
     corpus: StrPath,
     out: StrPath,
     *,
-    alignments: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    aligner: StrPath | None = None,
-    from_scratch: bool = False,
     learner: str | None = None,
     environments: Mapping[str, Environment] | None = None,
     cluster: Scheduler | None = None,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
     overwrite: bool = False,
+    **options: Unpack[LabelOptions],
 ) -> Run:
-    """Run a study, a TOML file or a built-in one by name, and save its tables and report in `out`.
+    """Run a study, a TOML file or a built-in one by name, and save its Run in `out`.
 
     `learner` replaces the study's own. Each of `environments` is one more condition. A study that
     was stopped goes on from where it was. `cluster` runs each condition as a job of its own.
     """
-    labelling = {
-        "alignments": alignments,
-        "lexicon": lexicon,
-        "aligner": aligner,
-        "from_scratch": from_scratch,
-    }
-    settings, functions = _read(study, learner, environments or {}, encoding)
-    request = Request(settings, corpus, labelling, functions, encoding, cache, Path(out), overwrite)
+    source = Source(corpus, **options)
+    command = StudyCommand(
+        *_read(study, learner, environments, source), source, Path(out), overwrite
+    )
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
-        return _under_torchrun(request)
+        return _under_torchrun(command)
     with claim(out, overwrite):
-        return _saved(request, _on_cluster(request, cluster) if cluster else request.complete())
+        return command.save(*(_on_cluster(command, cluster) if cluster else command.complete()))
 
 
 def estimate_study(
     study: StrPath,
     corpus: StrPath,
     *,
-    alignments: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    aligner: StrPath | None = None,
-    from_scratch: bool = False,
     learner: str | None = None,
     environments: Mapping[str, Environment] | None = None,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
-) -> "Estimate":
+    **options: Unpack[LabelOptions],
+) -> "CostEstimate":
     """The runs of a study, and their time, memory and disk here, from a few measured steps."""
-    labelling = {
-        "alignments": alignments,
-        "lexicon": lexicon,
-        "aligner": aligner,
-        "from_scratch": from_scratch,
-    }
-    settings, functions = _read(study, learner, environments or {}, encoding)
-    request = Request(settings, corpus, labelling, functions, encoding, cache)
-    encoder, labelled = request.encoder(), request.labelled()
+    source = Source(corpus, **options)
+    command = StudyCommand(*_read(study, learner, environments, source), source)
+    encoder, labelled = command.encoder(), command.load()
     from earling.study.estimate import estimate  # imports torch
 
-    return estimate(settings, labelled, encoder, functions)
+    return estimate(command.study, labelled, encoder, command.environments)
+
+
+@dataclass(frozen=True)
+class StudyCommand:
+    """The arguments of `earling run`, which a cluster's job is handed."""
+
+    study: Study
+    environments: Mapping[str, Environment]
+    source: Source
+    out: Path = Path()
+    overwrite: bool = False
+    started: float = field(default_factory=time.time)
+
+    def encoder(self) -> Encoder:
+        encoder = Encoder(self.study.encoder.model, self.study.encoder.precision)
+        check_layers(encoder, self.study.frozen_layers)
+        if self.study.finetunes:
+            self.study.finetuning.check(encoder)
+        return encoder
+
+    def load(self) -> Labelled:
+        return load_tasks(
+            self.source, {"tone": self.study.tone.form}, self.study.tone.centre, split=True
+        )
+
+    def run(self, select: Callable[[list[Job]], Sequence[Job]] = list) -> "Results":
+        encoder, labelled = self.encoder(), self.load()
+        from earling.study.run import run  # imports torch, so every refusal above comes first
+
+        store = ResumeStore(self.out, self.overwrite)
+        return run(
+            self.study, labelled, encoder, self.environments, store, self.source.cache, select
+        )
+
+    def work_on(self, share: Sequence[Job]) -> list[Job]:
+        """Returns the jobs that are still unfinished."""
+        results = self.run(lambda jobs: [job for job in jobs if job in share])
+        return results.store.unfinished(results.jobs)
+
+    def complete(self, select: Callable[[list[Job]], Sequence[Job]] = list) -> tuple[Run, Taggers]:
+        results = self.run(select)
+        tables, source = results.tables(), {**self.source.record(), "synthetic": False}
+        settings = {**self.study.model_dump(mode="json"), "source": source}
+        seconds = round(time.time() - self.started, 1)
+        record = provenance("torch", "numba", seconds=seconds, **results.facts())
+        return Run("study", settings, tables, record), results.taggers()
+
+    def save(self, run: Run, taggers: Taggers) -> Run:
+        saved = publish(run, self.out, self.overwrite, partial(save_taggers, taggers))
+        forget(self.out)
+        return saved
 
 
 def _read(
     study: StrPath,
     learner: str | None,
-    environments: Mapping[str, Environment],
-    encoding: str | None,
+    environments: Mapping[str, Environment] | None,
+    source: Source,
 ) -> tuple[Study, Mapping[str, Environment]]:
-    with text_encoding(encoding):
-        settings = read_study(path := study_file(study))
-    places = {
-        name: getattr(own, "__qualname__", "a function") for name, own in environments.items()
-    }
+    settings, given = read_study(path := study_file(study), source.encoding), environments or {}
+    places = {name: getattr(own, "__qualname__", "a function") for name, own in given.items()}
     changes = {
         "learner": learner or settings.learner,
         "environments": {**settings.environments, **places},
-        "conditions": (*settings.conditions, *environments),
+        "conditions": (*settings.conditions, *given),
     }
     changed = check_settings({**settings.model_dump(), **changes}, Study, "The study")
-    return changed, {**load_environments(settings, path), **environments}
+    return changed, {**load_environments(settings, path), **given}
 
 
-def _saved(request: Request, run: Run) -> Run:
-    saved = publish(run, request.out, request.overwrite)
-    forget(request.out)
-    return saved
-
-
-def _on_cluster(request: Request, scheduler: Scheduler) -> Run:
+def _on_cluster(command: StudyCommand, scheduler: Scheduler) -> tuple[Run, Taggers]:
     """Aligning, encoding and probing are jobs too, so the login node only waits."""
     from earling.study.cluster import Cluster
 
-    cluster = Cluster(scheduler, request.study.cluster, request.out / FOLDER / "logs")
-    request.encoder()  # downloads it here, as the nodes may have no network
-    (jobs,) = cluster.map("Preparing", [request.unfinished])
+    cluster = Cluster(scheduler, command.study.cluster, command.out / FOLDER / "logs")
+    command.encoder()  # downloads it here, as the nodes may have no network
+    (jobs,) = cluster.map("Preparing", [partial(command.work_on, [])])
     heads = [job for job in jobs if job[0].learner != "finetuned"]  # share their table of frames
     shares = [[job] for job in jobs if job not in heads] + ([heads] if heads else [])
-    cluster.map("Training", [partial(request.work_on, share) for share in shares])
-    return cluster.map("Gathering", [request.complete])[0]
+    cluster.map("Training", [partial(command.work_on, share) for share in shares])
+    return cluster.map("Gathering", [command.complete])[0]
 
 
-def _under_torchrun(request: Request) -> Run:
+def _under_torchrun(command: StudyCommand) -> Run:
     """The first process does all that one alone would. The others join it to fine-tune."""
-    from earling.neural.finetuning.sharing import leads, process_group, wait_for_all
+    from earling.learners.finetuning.distributed import leads, process_group, wait_for_all
 
-    def let_others_prepare() -> None:
-        wait_for_all()  # they start, from the caches that are now full
-        wait_for_all()  # they know which jobs are left
+    def select(jobs: list[Job]) -> list[Job]:
+        if leads():
+            wait_for_all()  # the others start, from the caches that are now full
+        wait_for_all()  # all know which jobs are left
+        return [job for job in jobs if leads() or job[0].learner == "finetuned"]
 
     with process_group():
         if leads():
-            with claim(request.out, request.overwrite):
-                _saved(request, request.complete(when_ready=let_others_prepare))
+            with claim(command.out, command.overwrite):
+                command.save(*command.complete(select))
         else:
             wait_for_all()
-            conduct = request.conduct()
-            jobs = conduct.unfinished()
-            wait_for_all()
-            conduct.trials.run(jobs)
+            command.run(select)
         wait_for_all()
-    return load_run(request.out)
+    return load_run(command.out)

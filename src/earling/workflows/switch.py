@@ -3,15 +3,14 @@
 from pathlib import Path
 
 from earling.core.errors import EarlingError
-from earling.formats.settings import check_settings
+from earling.core.settings import check_settings
+from earling.core.storage import StrPath
 from earling.runs import Run, claims_out, provenance
-from earling.storage import StrPath
 from earling.switch.design import Design
 from earling.switch.experiment import run_design
 from earling.switch.paper_sweep import MOST_SWEEP_LEARNERS
 from earling.switch.replication import replicate
 from earling.switch.variants import built_in, built_in_text, read_design, with_options
-from earling.text import reads_text
 from earling.workflows.report import publish
 
 
@@ -36,7 +35,6 @@ def switch_replicate(
 
 
 @claims_out
-@reads_text
 def switch_run(
     design: StrPath | dict[str, object],
     out: StrPath,
@@ -50,7 +48,7 @@ def switch_run(
     if isinstance(design, dict):
         checked = check_settings(design, Design, "The design")
     else:
-        checked = read_design(Path(design))
+        checked = read_design(Path(design), encoding)
     checked = with_options(checked, learners=learners, seed=seed)
     run = Run("switch-design", checked.model_dump(), run_design(checked), provenance("numba"))
     return publish(run, out, overwrite)

@@ -1,81 +1,105 @@
 """`earling train`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-
-import pandas as pd
+from typing import Any, Unpack
 
 from earling.core.errors import EarlingError
-from earling.neural.features import corpus_features
-from earling.runs import Run, check_destination, claims_out, provenance
-from earling.storage import StrPath
-from earling.tagging import scoring
-from earling.tagging.output import skipped_table
-from earling.tagging.tagger import save_tagger
-from earling.tagging.tasks import check_learnable
-from earling.text import reads_text
+from earling.core.settings import check_settings
+from earling.core.storage import StrPath
+from earling.corpora.tasks import TONE_TIERS, ToneForm, check_learnable
+from earling.encoders.encoder import DEFAULT_MODEL, Encoder
+from earling.encoders.features import corpus_features
+from earling.learners.finetuning.settings import FinetuningSettings
+from earling.learners.tagger import save_tagger
+from earling.learners.tagger_scores import answer, cautions, score_tables
+from earling.runs import Run, claim, provenance, skipped_table
+from earling.workflows.loading import LabelOptions, Source, load_tasks
 from earling.workflows.report import publish
-from earling.workflows.tagged import (
-    TAGGER_ENCODER,
-    encoder_and_layers,
-    labelled_pieces,
-    settings_record,
-)
+from earling.workflows.tagger_encoder import encoder_and_layers
 
 
-@claims_out
-@reads_text
 def train(
     corpus: StrPath,
     out: StrPath,
     *,
     tiers: Sequence[str] = (),
-    alignments: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    aligner: StrPath | None = None,
-    model: StrPath = TAGGER_ENCODER,
+    tones: ToneForm = "surface",
+    model: StrPath | None = None,
     layers: Sequence[int] = (),
     robust: bool = False,
+    finetune: bool | Mapping[str, Any] = False,
     seed: int = 0,
-    encoding: str | None = None,
-    cache: StrPath | None = None,
     overwrite: bool = False,
+    **options: Unpack[LabelOptions],
 ) -> Run:
     """Save a tagger in the folder `out`, with the tables and report of its held-out accuracy.
 
     It learns the named `tiers`, or else the tones and phones of the aligned transcripts.
-    A `test` folder of the corpus is only scored. `robust` is for labels of which many are wrong.
+    The corpus's test split is only scored. `robust` is for labels of which many are wrong.
+    `finetune` trains the encoder too, and may hold the keys of a study's `[finetuning]` table.
     """
-    folder = check_destination(out, overwrite)
-    encoder, chosen = encoder_and_layers(model, layers)
-    labelled = labelled_pieces(corpus, tiers, alignments, lexicon, aligner, cache)
-    lessons = labelled.where(lambda utterance: utterance.split != "test")
-    test = labelled.where(lambda utterance: utterance.split == "test")
-    if not lessons.corpus.utterances:
-        raise EarlingError(
-            f"Every label in {corpus} is in a test folder, which is never trained on"
-        )
-    check_learnable(lessons)
-    # These import torch, so every refusal comes first.
-    from earling.tagging.learning import Learning
-    from earling.tagging.training import train_tagger
+    source, finetuning = Source(corpus, tiers, **options), _finetuning(finetune, layers, robust)
+    if tones not in TONE_TIERS:
+        raise EarlingError(f"--tones is citation or surface, not {tones!r}")
+    with claim(out, overwrite):
+        if finetuning:
+            encoder, layers = Encoder(model or DEFAULT_MODEL), finetuning.layers
+            finetuning.check(encoder)
+        else:
+            encoder, layers = encoder_and_layers(model, layers)
+        labelled = load_tasks(source, {"tone": tones})
+        training = labelled.where(lambda utterance: utterance.split != "test").with_seen_classes()
+        test = labelled.where(lambda utterance: utterance.split == "test")
+        if not training.corpus.utterances:
+            raise EarlingError(f"Every label in {corpus} is marked test, which is never trained on")
+        check_learnable(training)
+        # These import torch, so every refusal comes first.
+        from earling.learners.finetuning.tagger import finetune_tagger
+        from earling.learners.tagger_training import TaggerTraining
 
-    learning = Learning(lessons.with_seen_classes(), encoder, chosen, cache, seed)
-    trained = train_tagger(learning, seed, robust)
-    units, edits = trained.answers, pd.DataFrame(columns=scoring.EDITS)
-    skipped = learning.corpus.skipped
-    if test.corpus.utterances:
-        features = corpus_features(test.corpus, encoder, chosen, cache)
-        tested, edits = scoring.examine(trained.tagger, test.tasks, features)
-        units = pd.concat([units, tested], ignore_index=True)
-        skipped = tuple(dict.fromkeys(skipped + features.corpus.skipped))
-    tables = scoring.summary(units, edits, labelled.corpus.utterances)
-    settings = settings_record(
-        tagger=out, corpus=corpus, alignments=alignments, lexicon=lexicon, aligner=aligner,
-        model=model, layers=chosen, robust=robust, seed=seed, left_out=trained.left_out,
-        shared_talkers=scoring.shared_talkers(trained.tagger, test.corpus),
-        unknown_labels=scoring.unknown_labels(trained.tagger, test.corpus),
-    )  # fmt: skip
-    record = provenance("torch", audio=learning.fingerprint, encoder=encoder.checkpoint.revision)
-    run = Run("training", settings, {**tables, "skipped": skipped_table(skipped)}, record)
-    return publish(run, folder, overwrite, partial(save_tagger, trained.tagger))
+        tagger, answers, left_out, features = (
+            finetune_tagger(training, encoder, finetuning, source.cache, seed)
+            if finetuning
+            else TaggerTraining(
+                training, encoder, layers, source.cache, seed, robust=robust
+            ).calibrated()
+        )
+        skipped, chosen = features.corpus.skipped, tagger.description.encoder
+        if test.corpus.utterances:
+            own = chosen.made_from(encoder, tagger.encoder_weights)
+            tested = corpus_features(test.corpus, own, chosen.layers, source.cache)
+            answers += answer(tagger, test.tasks, tested)
+            skipped = tuple(dict.fromkeys(skipped + tested.corpus.skipped))
+        settings = {
+            **source.record(),
+            **cautions(tagger, test.corpus),
+            "tagger": str(out),
+            "model": encoder.name,
+            "layers": layers,
+            "robust": robust,
+            "finetuning": finetuning and finetuning.model_dump(mode="json"),
+            "tone_form": labelled.tone_form,
+            "seed": seed,
+            "left_out": left_out,
+        }
+        tables = score_tables(answers) | {"skipped": skipped_table(skipped)}
+        record = provenance(
+            "torch", audio=features.fingerprint, encoder=encoder.checkpoint.revision
+        )
+        run = Run("training", settings, tables, record)
+        return publish(run, out, overwrite, partial(save_tagger, tagger))
+
+
+def _finetuning(
+    finetune: bool | Mapping[str, Any], layers: Sequence[int], robust: bool
+) -> FinetuningSettings | None:
+    if finetune is False:
+        return None
+    if robust:
+        raise EarlingError(
+            "--robust trains on the frozen encoder, so it does not go with --finetune"
+        )
+    given = {"layers": (min(layers), max(layers))} if layers else {}
+    table = finetune if isinstance(finetune, Mapping) else {}
+    return check_settings({**table, **given}, FinetuningSettings, "Fine-tuning's settings")

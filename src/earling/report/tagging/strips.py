@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import soundfile
 
-from earling import audio
+from earling.core import audio
 from earling.core.time import SAMPLE_RATE, to_ticks
 from earling.runs import Run
 

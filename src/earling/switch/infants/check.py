@@ -32,8 +32,8 @@ def fitted() -> Tables:
     return {name: pd.read_csv(str(folder / f"{name}.csv"), comment="#") for name in FITTED}
 
 
-def check_infants(path: Path) -> Tables:
-    effects = read_effects(path)
+def check_infants(path: Path, encoding: str | None = None) -> Tables:
+    effects = read_effects(path, encoding)
     coded = effects.dropna(subset=DESIGN)
     if coded["paper"].nunique() < FEWEST_PAPERS or coded["tests"].nunique() < 2:
         raise EarlingError(

@@ -15,14 +15,14 @@ OLDER_FROM = 16  # months: the model is of 14-month-olds
 YOUNGER, OLDER = f"under {OLDER_FROM} months", f"{OLDER_FROM} months and over"
 
 
-def read_effects(path: Path) -> pd.DataFrame:
+def read_effects(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """A row for each experiment, with Earling's coding of its design where there is one.
 
     `effect` is the mean of switch minus same looking, over the standard deviation of that
     difference: the size that a paired t-test's power depends on. MetaLab's `d_calc` is not used,
     since its sign is reversed in most rows.
     """
-    table = read_table(path, dict.fromkeys((*TEXT, *NUMBERS), ()))
+    table = read_table(path, dict.fromkeys((*TEXT, *NUMBERS), ()), encoding=encoding)
     n, number = table.numbers("n_1"), {name: table.numbers(name) for name in NUMBERS}
     longer = (number["x_2"] - number["x_1"]).fillna(number["d"])  # on switch trials
     unbiased = 1 - 3 / (4 * n - 5)  # Hedges's correction

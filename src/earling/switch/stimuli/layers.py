@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from earling.acoustics.recording import Clip
-from earling.audio import duration
+from earling.core.audio import duration
 from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.frames import Frames

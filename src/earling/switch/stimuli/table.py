@@ -47,9 +47,11 @@ class Stimuli:
     unused: list[str]  # the table's other columns
 
 
-def read_stimuli(path: Path, words: Sequence[str] | None, cues: Sequence[str] = ()) -> Stimuli:
+def read_stimuli(
+    path: Path, words: Sequence[str] | None, cues: Sequence[str] = (), encoding: str | None = None
+) -> Stimuli:
     """The rows of `words`, or all of them. Everything is checked but the samples themselves."""
-    table = read_table(path, REQUIRED, OPTIONAL)
+    table = read_table(path, REQUIRED, OPTIONAL, encoding=encoding)
     cells = table.cells.assign(**{name: _one_spelling(table.cells[name]) for name in REQUIRED})
     found = _find_words(table, list(cells["word"].unique()), words)
     table = replace(table, cells=cells[cells["word"].isin(found) | (cells["word"] == "")])

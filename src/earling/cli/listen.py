@@ -1,0 +1,5 @@
+"""`earling listen`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`earling measure`."""
+
+import typer
+
+app = typer.Typer()

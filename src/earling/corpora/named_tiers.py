@@ -1,0 +1,66 @@
+"""Whole recordings, with the user's own tiers: intervals or points, in any language."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from earling.core.corpus import Corpus, Utterance
+from earling.core.errors import EarlingError
+from earling.core.segments import Segments, Tier
+from earling.core.storage import StrPath
+from earling.corpora.alignments import Tiers, read_each, speech_within
+from earling.corpora.label_files import LabelFile
+
+
+def whole_recordings(corpus: Corpus) -> Corpus:
+    """Undivided and untranscribed. The reader takes a tier that it does not know for turns."""
+    names = dict.fromkeys(utterance.recording for utterance in corpus.utterances)
+    return replace(corpus, utterances=tuple(corpus.wholes[name] for name in names))
+
+
+def with_tiers(
+    corpus: Corpus, names: Sequence[str], source: StrPath | None = None, encoding: str | None = None
+) -> Corpus:
+    """From the timed labels of `source`, or else those beside the audio. A tier may be empty."""
+    home, seen = Path(source or corpus.root), set[str]()
+    found, reasons = read_each(corpus, home, partial(_read, names, seen), "unlabelled", encoding)
+    _check_names(names, seen, home)
+    tiers = {n: Segments.from_intervals({u: own[n] for u, own in found.items()}) for n in names}
+    return replace(corpus.skipping(reasons), tiers=tiers)
+
+
+def _read(
+    names: Sequence[str], seen: set[str], whole: Utterance, grids: Iterator[LabelFile]
+) -> Tiers:
+    files = []
+    for grid in grids:
+        # A file such as `a.lab` names no tier, so it can only be the one that is asked for.
+        lone = grid.unnamed and len(names) == 1
+        tiers = [replace(t, name=names[0]) if lone and not t.name else t for t in grid.tiers]
+        seen.update(tier.name for tier in tiers)
+        chosen = {name: _called(name, tiers) for name in names}
+        if any(chosen.values()):
+            return {
+                name: sorted(unit for t in own for unit in speech_within(whole, t, grid, True))
+                for name, own in chosen.items()
+            }
+        files.append(grid.file)
+    raise EarlingError(f"{files[0]} has no tier {names[0]!r}")
+
+
+def _called(name: str, tiers: Sequence[Tier]) -> list[Tier]:
+    """Each speaker's first tier of that name."""
+    exact = [tier for tier in tiers if tier.name == name]
+    alike = exact or [tier for tier in tiers if tier.name.casefold() == name.casefold()]
+    return list({tier.speaker: tier for tier in reversed(alike)}.values())
+
+
+def _check_names(names: Sequence[str], seen: set[str], home: Path) -> None:
+    for name in names:
+        if seen and name.casefold() not in map(str.casefold, seen):
+            close = difflib.get_close_matches(name, seen, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "Name one with --tier."
+            listed = ", ".join(map(repr, sorted(seen)[:20]))
+            raise EarlingError(f"No file in {home} has a tier {name!r}, only {listed}. {hint}")

@@ -1,0 +1,1 @@
+"""Pretrained speech encoders: waveforms to frames, and the cache of those frames."""

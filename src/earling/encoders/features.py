@@ -1,0 +1,112 @@
+"""A corpus's encoder features, through a cache that knows nothing of labels."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from earling.acoustics.tracks import MEL_WINDOW
+from earling.core import audio
+from earling.core.corpus import Corpus, Utterance
+from earling.core.errors import EarlingError
+from earling.core.frames import Frames, OnDemand
+from earling.core.parallel import thread_map
+from earling.core.progress import progress
+from earling.core.storage import StrPath, cache_folder, check_room, digest, file_digest, write_array
+from earling.core.time import SAMPLE_RATE
+from earling.encoders.encoder import FrameSource, check_layers
+
+LONGEST_HOURS = 6  # of one utterance, whose samples and features are held whole
+
+
+@dataclass(frozen=True)
+class Features:
+    corpus: Corpus  # less what could not be encoded, which is in `skipped`
+    encoder: FrameSource
+    layers: Mapping[int, Frames]
+    fingerprint: str  # of the audio
+
+
+def corpus_features(
+    corpus: Corpus, encoder: FrameSource, layers: Sequence[int], cache: StrPath | None = None
+) -> Features:
+    """The features of every utterance, in float16. Only what the cache lacks is computed."""
+    check_layers(encoder, layers)
+    root = cache_folder(cache, "features") / encoder.key
+    folders = {layer: root / f"layer-{layer}" for layer in layers}
+    files = list(dict.fromkeys(utterance.audio for utterance in corpus.utterances))
+    contents = dict(zip(files, thread_map(file_digest, files), strict=True))
+    keys = {u.id: digest(contents[u.audio], u.start, u.end, u.channel) for u in corpus.utterances}
+    missing = [
+        utterance
+        for utterance in corpus.utterances
+        if not all(_is_whole(_entry(folder, keys[utterance.id])) for folder in folders.values())
+    ]
+    reasons: dict[str, str] = {}
+    if missing:
+        check_room(root, 2 * len(folders) * value_count(missing, encoder), "The features")
+        seconds = {utterance.id: utterance.seconds for utterance in missing}
+        with progress("Encoding", sum(seconds.values())) as advance:
+            for name, states in encoder.encode(_waveforms(missing, encoder, reasons), layers):
+                for layer, frames in states.items():
+                    _save(_entry(folders[layer], keys[name]), frames, encoder)
+                advance(seconds[name])
+    kept = {name: key for name, key in keys.items() if name not in reasons}
+    cached = {n: OnDemand(kept, partial(_load, folder, kept)) for n, folder in folders.items()}
+    frames_by_layer = {layer: Frames(encoder.grid, arrays) for layer, arrays in cached.items()}
+    return Features(corpus.skipping(reasons), encoder, frames_by_layer, digest(kept))
+
+
+def value_count(utterances: Iterable[Utterance], encoder: FrameSource) -> float:
+    """About how many numbers one layer's features hold."""
+    return sum(u.seconds for u in utterances) * SAMPLE_RATE / encoder.grid.hop * encoder.width
+
+
+def _load(folder: Path, keys: Mapping[str, str], utterance: str) -> NDArray[np.floating]:
+    entry = _entry(folder, keys[utterance])
+    try:
+        return np.load(entry)
+    except (FileNotFoundError, ValueError, EOFError) as error:
+        raise EarlingError(
+            f"{entry} was cleared from the cache, or damaged, while in use. Run the command again."
+        ) from error
+
+
+def _entry(folder: Path, key: str) -> Path:
+    return folder / key[:2] / f"{key}.npy"
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        np.load(entry, mmap_mode="r")
+    except (OSError, ValueError, EOFError):
+        return False
+    return True
+
+
+def _save(entry: Path, frames: NDArray[np.float16], encoder: FrameSource) -> None:
+    if not np.isfinite(frames).all():
+        raise EarlingError(f"{encoder.name} gave infinite features; is it damaged?")
+    write_array(entry, frames)
+
+
+def _waveforms(
+    utterances: Sequence[Utterance], encoder: FrameSource, reasons: dict[str, str]
+) -> Iterator[tuple[str, NDArray[np.float32]]]:
+    for utterance in utterances:
+        if utterance.seconds > LONGEST_HOURS * 3600:
+            reasons[utterance.id] = f"too long: cut it into parts of under {LONGEST_HOURS} hours"
+            continue
+        try:
+            samples = audio.read_utterance(utterance)
+        except audio.AudioError as error:
+            reasons[utterance.id] = error.reason
+            continue
+        if len(samples) >= MEL_WINDOW and encoder.grid.count(len(samples)):
+            yield utterance.id, samples
+        else:
+            shortest = 1000 * max(encoder.grid.window, MEL_WINDOW) // SAMPLE_RATE
+            reasons[utterance.id] = f"too short: one frame takes {shortest} ms"

@@ -1,0 +1,71 @@
+"""The encoder's operations on NumPy arrays, through this package's kernels."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from earling.core.parallel import core_count
+from earling.encoders.kernels.activations import LANES, Floats, gelu_in_place, layer_norm
+from earling.encoders.kernels.attention import attend
+from earling.encoders.kernels.dense import Dense, empty
+from earling.encoders.kernels.multiply import aligned
+
+
+class CpuBackend:
+    batch_frames = 500
+    convolution_frames = 32  # the first convolution's output for these still fits the cache
+
+    def __init__(self, precision: str) -> None:
+        self.precision = precision
+        self.workers = core_count()
+
+    def array(self, values: Floats) -> Floats:
+        return values
+
+    def to_numpy(self, x: Floats) -> Floats:
+        return x
+
+    def concatenate(self, parts: Sequence[Floats]) -> Floats:
+        return np.concatenate(parts)
+
+    def dense(self, weight: Floats, bias: Floats) -> Dense:
+        return Dense(weight, bias, self.precision)
+
+    def convolution(
+        self, weight: Floats, bias: Floats, stride: int, padding: int = 0, groups: int = 1
+    ) -> Callable[..., Floats]:
+        # With channels last, a window of frames is one contiguous row of a matrix product.
+        channels = weight.shape[1]
+        matrix = weight.transpose(0, 2, 1).reshape(len(weight), -1)
+        parts = list(map(self.dense, np.split(matrix, groups), np.split(bias, groups)))
+
+        def apply(x: Floats, gelu: bool = False) -> Floats:
+            x = np.pad(x, ((padding, padding), (0, 0))) if padding else x
+            outputs = [
+                dense.over_windows(
+                    x[:, at * channels : (at + 1) * channels], stride * channels, gelu
+                )
+                for at, dense in enumerate(parts)
+            ]
+            return np.concatenate(outputs, axis=1) if groups > 1 else outputs[0]
+
+        return apply
+
+    def norm(self, gain: Floats, bias: Floats, epsilon: float) -> Callable[..., Floats]:
+        def apply(x: Floats, gelu: bool = False) -> Floats:
+            flat = aligned(-(-x.size // LANES) * LANES)
+            out = flat[: x.size].reshape(x.shape)
+            layer_norm(np.ascontiguousarray(x), gain, bias, epsilon, out)
+            if gelu:
+                gelu_in_place(flat)
+            return out
+
+        return apply
+
+    def attend(self, projected: Floats, lengths: Sequence[int], heads: int) -> Floats:
+        projected = np.ascontiguousarray(projected)
+        out = empty(len(projected), projected.shape[1] // 3)
+        for first, stop in pairwise(accumulate(lengths, initial=0)):
+            attend(projected[first:stop], heads, out[first:stop])
+        return out

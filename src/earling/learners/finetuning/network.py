@@ -1,0 +1,127 @@
+"""The layers that learn, and a linear head for each task."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from earling.core.labels import Points
+from earling.core.parallel import core_count, thread_map
+from earling.encoders.backend import Weights
+from earling.encoders.checkpoint import Checkpoint
+from earling.encoders.transformer import unchanged
+from earling.encoders.wav2vec2 import FeatureProjection, last_norm, read_config, transformer_layers
+from earling.learners.compute import one_thread_each
+from earling.learners.finetuning.frozen_layers import Example, FrozenFrames, Indices
+from earling.learners.finetuning.masking import Masking
+from earling.learners.finetuning.settings import FinetuningSettings
+from earling.learners.finetuning.weights import TrainableLayerLoader, TrainingBackend
+from earling.learners.frame_table import frame_offsets
+
+MASK_EMBEDDING = "masked_spec_embed"
+MOST_WORKERS = 8  # each holds a copy of the gradients
+
+
+class Network:
+    def __init__(
+        self, checkpoint: Checkpoint, plan: FinetuningSettings, classes: Mapping[str, int]
+    ) -> None:
+        config, self.backend = read_config(checkpoint), TrainingBackend(plan.precision)
+        loader = TrainableLayerLoader(checkpoint, self.backend, config.layer_norm_eps)
+        (first, last), width = plan.layers, config.hidden_size
+        self._feature_projection = None if first else FeatureProjection(loader, config)
+        self._blank: Tensor | float = 0.0
+        if self._feature_projection and checkpoint.has(MASK_EMBEDDING):
+            self._blank = loader.array(MASK_EMBEDDING, width)
+        self.layers = transformer_layers(loader, config, range(max(first - 1, 0), last))
+        self._norm = last_norm(loader, config)
+        self._named = loader.named
+        self.offsets, self._head_rate = (
+            np.array(frame_offsets(plan.context_ms, config.grid)),
+            plan.head_rate,
+        )
+        self._heads = {
+            task: [
+                self.backend.array(np.zeros(shape, np.float32))
+                for shape in ((count, width * len(self.offsets)), count)
+            ]
+            for task, count in classes.items()
+        }
+        self.parameters = [p for p in self.backend.parameters if p.requires_grad]
+        self.workers = min(core_count(), MOST_WORKERS) if self.backend.device.type == "cpu" else 1
+        self.backend.repack()
+
+    def states(
+        self, utterances: Sequence[NDArray[np.floating]], masking: Masking | None = None
+    ) -> Tensor:
+        """The last layer's frames, for these utterances end to end."""
+        lengths = [len(frames) for frames in utterances]
+        x = self.tensor(np.concatenate(utterances)).float()
+        mask = partial(masking.mask, blank=self._blank) if masking else unchanged
+        with self.backend.autocast():
+            x = self._feature_projection(x, lengths, mask) if self._feature_projection else mask(x)
+            for number, layer in enumerate(self.layers):
+                if not (masking and masking.skipped[number]):
+                    x = layer(x, lengths, masking.drop if masking else unchanged)
+            return torch.as_tensor(self._norm(x)).float()
+
+    def around(self, states: Tensor, lengths: Sequence[int], rows: Sequence[Indices]) -> Tensor:
+        """What the head sees at these rows of each utterance."""
+        starts = np.cumsum([0, *lengths[:-1]])
+        places = [
+            start + np.clip(own[:, None] + self.offsets, 0, length - 1)
+            for start, length, own in zip(starts, lengths, rows, strict=True)
+        ]
+        seen = states.index_select(0, self.tensor(np.concatenate(places).ravel()))
+        return seen.view(-1, len(self.offsets) * states.shape[1])
+
+    def logits(self, task: str, seen: Tensor) -> Tensor:
+        # Under Adam, a gain on a head that starts at nought acts as a faster learning rate.
+        return self._head_rate * torch.nn.functional.linear(seen, *self._heads[task])
+
+    def encoder_weights(self) -> dict[str, Weights]:
+        """Under the checkpoint's names."""
+        return {name: own.detach().cpu().numpy() for name, own in self._named.items()}
+
+    def head_weights(self, task: str) -> list[Weights]:
+        return [self._head_rate * own.detach().cpu().numpy() for own in self._heads[task]]
+
+    def tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self.backend.device)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for parameter in self.parameters:
+            digest.update(parameter.detach().cpu().numpy().data)
+        return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class TaskClassifier:
+    """The network as one task's classifier."""
+
+    network: Network
+    below: FrozenFrames
+    task: str
+
+    def hidden(self, points: Points) -> NDArray[np.float32]:
+        return np.concatenate([seen.cpu().numpy() for seen in self._read(points)])
+
+    @torch.no_grad()
+    def posteriors(self, points: Points) -> NDArray[np.float32]:
+        logits = [self.network.logits(self.task, seen) for seen in self._read(points)]
+        return torch.cat(logits).softmax(1).cpu().numpy()
+
+    def _read(self, points: Points) -> Iterator[Tensor]:
+        @torch.no_grad()
+        def read(example: Example) -> Tensor:
+            frames, rows = self.below.frames(example), self.below.rows(example, points)
+            return self.network.around(self.network.states([frames]), [len(frames)], [rows])
+
+        with one_thread_each():
+            yield from thread_map(read, self.below.examples(points), self.network.workers)

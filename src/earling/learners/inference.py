@@ -1,0 +1,168 @@
+"""A tagger's posteriors for speech, a chunk at a time. In NumPy, as importing torch is slow."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from earling.acoustics.contours import Contour
+from earling.acoustics.tracks import MEL_WINDOW
+from earling.core import audio
+from earling.core.corpus import Corpus, Utterance
+from earling.core.frames import Floats, Grid, Ticks
+from earling.core.storage import StrPath
+from earling.corpora.chunks import in_chunks, read_chunks
+from earling.encoders.encoder import FrameSource
+from earling.encoders.features import Features, corpus_features
+from earling.learners import segmentation
+from earling.learners.tagger import CONTOUR, LABELLER, SEGMENTER, Blend, Tagger
+
+LEAST_PRESENCE = 0.8  # the mean probability of being in a unit, over one that is found
+
+
+def reading_times(start: Ticks, end: Ticks, percents: Sequence[int]) -> Ticks:
+    return start[:, None] + (end - start)[:, None] * np.array(percents) // 100
+
+
+def log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
+
+
+def blended(blend: Blend, logits: Floats, contour_logits: Floats) -> Floats:
+    """Log probabilities."""
+    together = logits + blend.contour_weight * contour_logits
+    return log_softmax(np.asarray(together / blend.temperature, np.float32))
+
+
+class Posteriors:
+    """A tagger's networks on one chunk. Times are ticks from the chunk's start."""
+
+    def __init__(
+        self, tagger: Tagger, chunk: Utterance, grid: Grid, frames: Floats, contour: Contour
+    ) -> None:
+        self.chunk, self.contour = chunk, contour
+        self._tagger, self._grid, self._frames = tagger, grid, frames
+
+    @property
+    def times(self) -> Ticks:
+        return self._grid.centres(len(self._frames))
+
+    def by_frame(self, task: str) -> Floats:
+        """At each of `times`, from the labeller alone: a pitch contour belongs to a whole unit."""
+        logits = self._on_frames(task, LABELLER, np.arange(len(self._frames)))
+        return np.exp(blended(self._tagger.tasks[task], logits, 0 * logits))
+
+    def by_unit(self, task: str, start: Ticks, end: Ticks) -> Floats:
+        model, logits = self._tagger.tasks[task], self.labeller_logits(task, start, end)
+        contour = self.contour_logits(task, start, end) if model.uses_contours else 0 * logits
+        scores = blended(model, logits, contour)
+        if model.alone:
+            alone = self.contour.alone(start, end)
+            scores[alone] = blended(model.alone, logits[alone], contour[alone])
+        return np.exp(scores)
+
+    def segment(self, task: str) -> tuple[Ticks, Ticks]:
+        """The start and end of each unit that it finds."""
+        count = len(self._frames)
+        scores = log_softmax(self._on_frames(task, SEGMENTER, np.arange(count)))
+        first, stop = segmentation.units(scores)
+        inside = np.r_[0, np.cumsum(1 - np.exp(scores[:, segmentation.OUTSIDE]))]
+        sure = inside[stop] - inside[first] >= LEAST_PRESENCE * (stop - first)
+        centres = self._grid.centres(count + 1)
+        edges = np.maximum(centres - (centres[1] - centres[0]) // 2, 0)
+        return edges[first[sure]], edges[stop[sure]]
+
+    def labeller_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
+        times = reading_times(start, end, self._tagger.tasks[task].reading)
+        rows = self._grid.nearest(times, len(self._frames))
+        logits = self._on_frames(task, LABELLER, rows.ravel())
+        return np.asarray(logits.reshape(*rows.shape, logits.shape[1]).mean(axis=1))
+
+    def contour_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
+        return _forward(self._tagger.layers(task, CONTOUR), self.contour.shapes(start, end))
+
+    def _on_frames(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
+        model, arrays = self._tagger.tasks[task], self._tagger.layers(task, network)
+        x = _around(self._frames, rows, model.offsets).reshape(-1, arrays[0].shape[1])
+        if network == LABELLER and model.neighbours:
+            from earling.learners.exemplar import stored_votes  # imports torch
+
+            return np.log(stored_votes(arrays, x, model.neighbours, len(model.classes)) + 1e-9)
+        return _forward(arrays, x)
+
+
+def cached_posteriors(
+    tagger: Tagger, features: Features, cache: StrPath | None = None
+) -> Iterator[Posteriors]:
+    """For each chunk of a corpus that is encoded already."""
+    normalised, layers = None, tagger.description.encoder.layers
+    if tagger.description.normalises_talkers and features.corpus.utterances:
+        from earling.learners.inputs import normalised_frames  # imports torch
+
+        normalised = normalised_frames(tagger, features, cache)
+    for chunk in features.corpus.utterances:
+        frames = (
+            normalised[chunk.id]
+            if normalised
+            else _projected(tagger, [features.layers[n].arrays[chunk.id] for n in layers])
+        )
+        yield Posteriors(tagger, chunk, features.encoder.grid, frames, Contour.read(chunk))
+
+
+def corpus_posteriors(
+    tagger: Tagger,
+    encoder: FrameSource,
+    corpus: Corpus,
+    reasons: dict[str, str],
+    cache: StrPath | None = None,
+) -> Iterator[Posteriors]:
+    """For each chunk, in order. `reasons` gets why an utterance could not be read.
+
+    Nothing is cached, unless the tagger needs all of a talker's speech before it labels any.
+    """
+    layers = tagger.description.encoder.layers
+    if tagger.description.normalises_talkers:
+        chunks = in_chunks(Corpus(corpus.root, corpus.utterances))
+        features, whole = (
+            corpus_features(chunks, encoder, layers, cache),
+            {u.id: u.whole for u in chunks.utterances},
+        )
+        reasons |= {whole.get(s.utterance, s.utterance): s.reason for s in features.corpus.skipped}
+        yield from cached_posteriors(tagger, features, cache)
+        return
+    waiting: dict[str, tuple[Utterance, Contour]] = {}
+
+    def waveforms() -> Iterator[tuple[str, Floats]]:
+        for utterance in corpus.utterances:
+            try:
+                for chunk, samples in read_chunks(utterance):
+                    if len(samples) < MEL_WINDOW or not encoder.grid.count(len(samples)):
+                        raise audio.AudioError(chunk.audio, "too short: one frame takes 25 ms")
+                    waiting[chunk.id] = chunk, Contour.of(samples)
+                    yield chunk.id, samples
+            except audio.AudioError as error:
+                reasons[utterance.id] = error.reason
+
+    # The encoder has every core, so the small products here must not start threads of their own.
+    with threadpool_limits(1, "blas"):
+        for name, states in encoder.encode(waveforms(), layers):
+            (chunk, contour), frames = waiting.pop(name), [states[layer] for layer in layers]
+            yield Posteriors(tagger, chunk, encoder.grid, _projected(tagger, frames), contour)
+
+
+def _projected(tagger: Tagger, layers: Sequence[NDArray[np.floating]]) -> Floats:
+    centred = np.concatenate(layers, axis=1, dtype=np.float32) - tagger.weights["mean"]
+    reach, frames = tagger.description.smoothing, centred @ tagger.weights["projection"]
+    return np.asarray(_around(frames, np.arange(len(frames)), range(-reach, reach + 1)).mean(1))
+
+
+def _around(frames: Floats, rows: NDArray[np.int64], offsets: Sequence[int]) -> Floats:
+    return frames[np.clip(rows[:, None] + np.array(offsets), 0, len(frames) - 1)]
+
+
+def _forward(arrays: Sequence[Floats], x: Floats) -> Floats:
+    for depth, (weight, bias) in enumerate(zip(arrays[::2], arrays[1::2], strict=True)):
+        x = (np.maximum(x, 0) if depth else x) @ weight.T + bias
+    return x

@@ -1,0 +1,62 @@
+"""Talker normalisation: each voice's frames are moved to lie as the training frames do.
+
+It uses no labels, only who spoke. A talker with little speech is hardly moved.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from earling.core.corpus import Utterance
+from earling.core.parallel import thread_map
+from earling.learners.compute import one_thread_each, working_type
+from earling.learners.frame_table import FrameTable
+
+SAMPLE_FRAMES = 16_000
+PRIOR_FRAMES = 5000  # the talker's statistics and the corpus's weigh equally at 100 seconds
+
+
+@one_thread_each()
+def moments(table: FrameTable, utterances: Sequence[Utterance]) -> tuple[Tensor, Tensor]:
+    """The mean and the covariance of their frames."""
+    return _moments(table, [utterance.id for utterance in utterances])[:2]
+
+
+@one_thread_each()
+def normalise_talkers(
+    table: FrameTable, utterances: Sequence[Utterance], usual_mean: Tensor, usual_spread: Tensor
+) -> None:
+    """Match each talker's mean and covariance to these, in place."""
+    by_talker: dict[str, list[str]] = defaultdict(list)
+    for utterance in utterances:
+        by_talker[utterance.speaker].append(utterance.id)
+
+    def move(names: Sequence[str]) -> None:
+        mean, spread, count = _moments(table, names)
+        trust = count / (count + PRIOR_FRAMES)
+        mean = torch.lerp(usual_mean, mean, trust)
+        matrix = _transport(torch.lerp(usual_spread, spread, trust), usual_spread)
+        offset, matrix = (x.to(working_type()) for x in (usual_mean - mean @ matrix, matrix))
+        for name in names:
+            block = table.block(name)
+            block[:] = torch.addmm(offset, block.to(working_type()), matrix)
+
+    list(thread_map(move, by_talker.values()))
+
+
+def _moments(table: FrameTable, names: Sequence[str]) -> tuple[Tensor, Tensor, int]:
+    rows = table.all_rows(sorted(names))
+    frames = table.values[rows[:: -(-len(rows) // SAMPLE_FRAMES)]].float()
+    mean = frames.mean(0)
+    spread = (frames - mean).T @ (frames - mean) / len(frames)
+    return mean, spread + 1e-3 * torch.eye(len(spread)), len(rows)
+
+
+def _transport(source: Tensor, target: Tensor) -> Tensor:
+    """The linear map that turns one covariance into another while moving points least."""
+    variances, axes = torch.linalg.eigh(source.double())
+    root, inverse_root = (axes * variances**power @ axes.T for power in (0.5, -0.5))
+    variances, axes = torch.linalg.eigh(root @ target.double() @ root)
+    return (inverse_root @ (axes * variances.sqrt() @ axes.T) @ inverse_root).float()

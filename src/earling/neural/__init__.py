@@ -1,1 +1,0 @@
-"""Speech encoders and the learners on top of them. The only importer of torch."""

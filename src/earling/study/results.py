@@ -1,0 +1,94 @@
+"""A study's finished trials, gathered into the tables, facts and taggers of its Run."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from earling.core.errors import EarlingError
+from earling.corpora.tasks import Labelled
+from earling.encoders.encoder import Encoder
+from earling.learners.compute import working_type
+from earling.study import fingerprints
+from earling.study.claims import claims_table
+from earling.study.evaluation import Evaluator
+from earling.study.evidence import Evidence
+from earling.study.probe_tables import layer_table, probe_tables
+from earling.study.resume import ResumeStore, Taggers
+from earling.study.settings import Job, Study
+from earling.study.tables import score_tables
+
+
+@dataclass(frozen=True)
+class Results:
+    study: Study
+    data: Labelled
+    encoder: Encoder
+    evaluator: Evaluator
+    store: ResumeStore
+    audio: str  # its fingerprint
+
+    @property
+    def jobs(self) -> list[Job]:
+        return self.study.jobs(tuple(self.data.tasks))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Once every job has finished."""
+        study, trials = self.study, self.study.trials(tuple(self.data.tasks))
+        results = list(filter(None, map(self.store.load, trials)))
+        if len(results) < len(trials):
+            raise EarlingError("Some of this study's results are gone; run the same command again")
+        main = [result for result in results if result.trial.learner == study.learner]
+        if all(result.failure for result in main):
+            raise EarlingError(f"Every run of {study.learner} failed. {main[0].failure}.")
+        evidence = Evidence(results, study.learner, self.data.scored[-1])
+        tables = score_tables(study, self.data, results, evidence, self.evaluator.scorers)
+        tables |= {"claims": claims_table(evidence)} | probe_tables(
+            self.data, evidence, self.evaluator
+        )
+        if "layers" in study.probes:
+            tables["layers"] = layer_table(self.data, self.encoder, self.evaluator)
+        rows = [
+            (
+                jobs[0][0].learner,
+                jobs[0][0].condition,
+                " ".join(t.task for job in jobs for t in job),
+                jobs[0][0].seed,
+                folder,
+            )
+            for folder, jobs in self._taggers().items()
+        ]
+        saved = pd.DataFrame(rows, columns=["learner", "condition", "tasks", "seed", "folder"])
+        return tables | ({"taggers": saved} if rows else {})
+
+    def facts(self) -> dict[str, Any]:
+        """How the tables were made."""
+        encoder, split = self.encoder, self.data.scored[-1]
+        return {
+            "split": split,
+            "resampled": self.evaluator.bootstrap.unit,
+            "tone_form": self.data.tone_form,
+            "encoder": {
+                "revision": encoder.checkpoint.revision,
+                "precision": encoder.backend.precision,
+                "depth": encoder.depth,
+                "multilingual": encoder.multilingual,
+            },
+            "head_precision": str(working_type()).removeprefix("torch."),
+            "fingerprints": {"audio": self.audio, "labels": fingerprints.of_labels(self.data)},
+        }
+
+    def taggers(self) -> Taggers:
+        return {name: list(map(self.store.tagger, jobs)) for name, jobs in self._taggers().items()}
+
+    def _taggers(self) -> dict[str, list[Job]]:
+        """Heads share their frames, so their tasks make one tagger. Fine-tuned networks do not."""
+        found: dict[str, list[Job]] = {}
+        for job in sorted(self.jobs, key=lambda job: job[0].learner != self.study.learner):
+            (task, condition, learner, _), *others = job
+            if self.study.saves(job[0]) and self.store.tagger(job).exists():
+                apart = learner == "finetuned" and not others and len(self.data.tasks) > 1
+                name = re.sub(r"[^\w=%.-]", "-", f"{learner}-{condition}" + f"-{task}" * apart)
+                found.setdefault(f"taggers/{name}", []).append(job)
+        return found

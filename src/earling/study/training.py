@@ -1,0 +1,163 @@
+"""Training one job's network: a head on frozen frames, or a fine-tuned encoder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from earling.core.frames import Floats
+from earling.core.labels import Classifier
+from earling.core.parallel import core_count, thread_map
+from earling.core.progress import progress
+from earling.core.seeds import generator
+from earling.core.storage import StrPath, check_room
+from earling.corpora.tasks import Labelled
+from earling.encoders.encoder import Encoder
+from earling.encoders.features import Features
+from earling.learners.compute import one_thread_each
+from earling.learners.exemplar import Exemplars
+from earling.learners.finetuning.distributed import leads
+from earling.learners.finetuning.frozen_layers import FrozenFrames, encode_frozen_layers
+from earling.learners.finetuning.learner import Finetuning
+from earling.learners.finetuning.snapshots import Snapshots
+from earling.learners.finetuning.tagger import as_tagger
+from earling.learners.head import Monitor, Recipe
+from earling.learners.segmenter_training import SAMPLE_SECONDS, train_segmenter
+from earling.learners.tagger import LABELLER, SEGMENTER, Tagger, TaskModel
+from earling.study.conditions import Shown
+from earling.study.inputs import Input, head_inputs, head_recipe
+from earling.study.learners import LEARNERS
+from earling.study.settings import Job, Study
+
+MOST_WORKERS = 8  # more would wait on Python's lock, and each holds a learner in memory
+Monitors = Mapping[str, Monitor | None]  # by task
+
+
+class Trained(NamedTuple):
+    classifiers: Mapping[str, Classifier]  # by task
+    tagger: Callable[[], Tagger]
+    finetuning: list[object] | None = None  # its updates, its precision and its weights' digest
+
+
+class HeadTrainer:
+    """For the jobs that share a table of frames. They take a core each."""
+
+    def __init__(
+        self,
+        study: Study,
+        training: Labelled,
+        features: Features,
+        encoder: Encoder,
+        jobs: Sequence[Job],
+        cache: StrPath | None,
+    ) -> None:
+        self._study, self._training, self._kind = (
+            study,
+            training,
+            LEARNERS[jobs[0][0].learner].input,
+        )
+        saved = list(dict.fromkeys(job[0].task for job in jobs if study.saves(job[0])))
+        self.inputs = head_inputs(study, self._kind, features, encoder, cache, bool(saved))
+        self.workers, sample = min(core_count(), MOST_WORKERS), training.sample(SAMPLE_SECONDS)
+
+        def segmenter(task: str) -> list[Floats]:
+            return train_segmenter(
+                self.inputs, sample, task, self.recipe(task).offsets, study.seeds[0]
+            )
+
+        with one_thread_each():
+            self._segmenters = dict(zip(saved, thread_map(segmenter, saved), strict=True))
+
+    def recipe(self, task: str) -> Recipe:
+        return head_recipe(self._study, self._kind, task, self.inputs.table.grid)
+
+    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
+        with progress(f"Training {jobs[0][0].learner}", len(jobs)) as advance, one_thread_each():
+            for _ in thread_map(work, jobs, self.workers):
+                advance(1)
+
+    def train(
+        self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
+    ) -> Trained:
+        ((task, _, _, seed),), learner = job, LEARNERS[job[0].learner]
+        assert learner.fit
+        labels, recipe, random = (
+            shown[task].labels,
+            self.recipe(task),
+            generator(seed, "learning", task),
+        )
+        told = {"wrong_share": shown[task].wrong_share} if learner.oracle else {}
+        head = learner.fit(self.inputs.table, labels, recipe, random, monitors.get(task), **told)
+
+        def tagger() -> Tagger:
+            model = TaskModel(
+                temperature=1,  # calibrating it would take labels that its condition withholds
+                classes=labels.classes,
+                offsets=recipe.offsets,
+                reading=(50,),
+                neighbours=head.neighbours if isinstance(head, Exemplars) else None,
+                **vars(self._training.tasks[task]),
+            )
+            networks = {(task, LABELLER): head.arrays(), (task, SEGMENTER): self._segmenters[task]}
+            return self.inputs.tagger({task: model}, networks)
+
+        return Trained({task: head}, tagger)
+
+
+@dataclass(frozen=True)
+class FinetuningTrainer:
+    """Each network takes every core, or the GPU."""
+
+    study: Study
+    training: Labelled
+    encoder: Encoder
+    frozen: FrozenFrames
+
+    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            work(job)
+
+    def train(
+        self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
+    ) -> Trained:
+        labels, (_, condition, _, seed) = {t: own.labels for t, own in shown.items()}, job[0]
+        learner = Finetuning(
+            self.encoder.checkpoint, self.frozen, labels, self.study.finetuning, seed
+        )
+        check_room(snapshot.parent, learner.snapshot_bytes, "Checkpoints", "Choose another --out.")
+        with progress(f"Fine-tuning {' and '.join(shown)} at {condition}", 1) as advance:
+            learner.run(monitors, Snapshots(snapshot), advance if leads() else lambda _: None)
+        network, depth = learner.network, self.study.finetuning.layers[1]
+        own = self.training.renamed({task: task for task in shown})
+        return Trained(
+            learner.classifiers,
+            lambda: as_tagger(network, self.encoder, depth, own, seed),
+            [learner.steps, network.backend.precision, network.fingerprint()],
+        )
+
+
+Trainer = HeadTrainer | FinetuningTrainer
+
+
+def by_input(jobs: Sequence[Job]) -> list[list[Job]]:
+    """The jobs that can share a trainer, with fine-tuning last."""
+    groups: dict[Input, list[Job]] = {}
+    for job in sorted(jobs, key=lambda job: job[0].learner == "finetuned"):
+        groups.setdefault(LEARNERS[job[0].learner].input, []).append(job)
+    return list(groups.values())
+
+
+def make_trainer(
+    study: Study,
+    data: Labelled,
+    features: Features,
+    encoder: Encoder,
+    jobs: Sequence[Job],
+    cache: StrPath | None,
+) -> Trainer:
+    """For jobs with one kind of input. It holds the largest thing in memory, so keep only one."""
+    training = replace(data, corpus=data.splits["train"])
+    if jobs[0][0].learner != "finetuned":
+        return HeadTrainer(study, training, features, encoder, jobs, cache)
+    frozen = encode_frozen_layers(data.corpus, encoder, study.finetuning, cache)
+    return FinetuningTrainer(study, training, encoder, frozen)

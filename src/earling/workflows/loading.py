@@ -1,0 +1,100 @@
+"""The one loader: from a command's corpus and options to recordings, labels, tasks and chunks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
+from typing import TypedDict
+
+from earling.core.corpus import Corpus, require_usable
+from earling.core.errors import EarlingError
+from earling.core.progress import notice
+from earling.core.storage import StrPath
+from earling.corpora import ReadOptions, read_corpus, with_alignments
+from earling.corpora.chunks import in_chunks
+from earling.corpora.named_tiers import whole_recordings, with_tiers
+from earling.corpora.splits import assign_splits, describe_reading
+from earling.corpora.tasks import SURFACE, Labelled, ToneCentre, ToneForm, build_tasks
+
+OWN_TIER = "To take the labels from a tier of your own, pass --tier NAME."
+
+
+class CorpusOptions(TypedDict, total=False):
+    """The keywords of every function that reads a corpus."""
+
+    speakers: str | None
+    text_tier: str | None
+    channel: int | None
+    encoding: str | None
+    cache: StrPath | None
+
+
+class LabelOptions(CorpusOptions, total=False):
+    """Those of every function that also needs its labels."""
+
+    alignments: StrPath | None
+    lexicon: StrPath | None
+    aligner: StrPath | None
+    from_scratch: bool
+
+
+@dataclass(frozen=True)
+class Source(ReadOptions):
+    """Where speech and labels come from: named `tiers`, `alignments`, or else the aligner."""
+
+    path: StrPath
+    tiers: Sequence[str] = ()
+    _: KW_ONLY
+    alignments: StrPath | None = None
+    lexicon: StrPath | None = None
+    aligner: StrPath | None = None
+    from_scratch: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        tiers = [self.tiers] if isinstance(self.tiers, str) else dict.fromkeys(self.tiers)
+        object.__setattr__(self, "tiers", tuple(tiers))
+        if (self.tiers or self.alignments) and (self.lexicon or self.aligner or self.from_scratch):
+            raise EarlingError(
+                f"{'--tier' if self.tiers else '--alignments'} takes the place of the built-in "
+                "aligner, so it does not go with --lexicon, --aligner or --from-scratch"
+            )
+
+    def record(self) -> dict[str, object]:
+        """For `run.json`."""
+        given = {"corpus" if name == "path" else name: own for name, own in vars(self).items()}
+        return {k: str(v) if isinstance(v, Path) else v for k, v in given.items() if k != "cache"}
+
+
+def load_recordings(source: Source, split: bool = False, whole: bool = False) -> Corpus:
+    """With `split`, whatever has no split gets one. With `whole`, no recording is divided."""
+    corpus = require_usable(read_corpus(source.path, source))
+    corpus = whole_recordings(corpus) if whole or source.tiers else corpus
+    corpus = assign_splits(corpus) if split else corpus
+    notice(describe_reading(corpus))
+    return corpus
+
+
+def with_labels(corpus: Corpus, source: Source) -> Corpus:
+    """What has no labels is skipped, with the cause."""
+    if source.tiers:
+        return with_tiers(corpus, source.tiers, source.alignments, source.encoding)
+    if source.alignments:
+        return with_alignments(corpus, source.alignments, source.encoding)
+    from earling.align.corpus import aligned  # its dictionaries are slow to load
+
+    return aligned(
+        corpus, source.lexicon, source.aligner, source.from_scratch, source.cache, source.encoding
+    )
+
+
+def load_tasks(
+    source: Source,
+    tones: Mapping[str, ToneForm] = SURFACE,
+    centre: ToneCentre = "syllable",
+    split: bool = False,
+) -> Labelled:
+    """The labelled speech, in chunks of a sentence's length."""
+    corpus = with_labels(load_recordings(source, split), source)
+    require_usable(corpus, "" if source.tiers or split else OWN_TIER)
+    labelled = build_tasks(corpus, bool(source.tiers), tones, centre)
+    return replace(labelled, corpus=require_usable(in_chunks(labelled.corpus))).with_labels()
