@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,11 @@ from numpy.typing import NDArray
 
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
+from earling.core.storage import digest
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 
 SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff"})
+DECODING_VERSION = 1  # raise it when a change gives other samples for the same file
 BLOCK_SAMPLES = 1 << 20
 MP3_LEAD_SAMPLES = 1 << 15  # MP3 frames lean on earlier ones, so the first after a seek are wrong
 
@@ -24,6 +28,13 @@ class AudioError(EarlingError):
     def __init__(self, path: Path, reason: str) -> None:
         super().__init__(f"{path}: {reason}")
         self.reason = reason
+
+
+@cache
+def decoding_key() -> str:
+    """All but the file that decides the samples, for the keys of caches."""
+    libraries = soundfile.__libsndfile_version__, version("av"), version("soxr")
+    return digest(DECODING_VERSION, libraries)
 
 
 def duration(path: Path) -> int:

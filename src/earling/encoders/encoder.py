@@ -89,7 +89,9 @@ class Encoder:
     def key(self) -> str:
         """Everything but the audio and the layer that decides the features."""
         windows = WHOLE_SECONDS, WINDOW_SECONDS, MARGIN_SECONDS
-        return digest(self.checkpoint.revision, self.backend.precision, windows, ARITHMETIC_VERSION)
+        model = self.checkpoint.revision, self.checkpoint.config, self.checkpoint.preprocessor
+        arithmetic = type(self.backend).__name__, self.backend.precision, ARITHMETIC_VERSION
+        return digest(model, arithmetic, windows)
 
     def with_weights(self, checkpoint: Checkpoint) -> Self:
         """The same architecture and backend, with another checkpoint's weights."""

@@ -39,7 +39,9 @@ def corpus_features(
     folders = {layer: root / f"layer-{layer}" for layer in layers}
     files = list(dict.fromkeys(utterance.audio for utterance in corpus.utterances))
     contents = dict(zip(files, thread_map(file_digest, files), strict=True))
-    keys = {u.id: digest(contents[u.audio], u.start, u.end, u.channel) for u in corpus.utterances}
+    spans = {u.id: digest(contents[u.audio], u.start, u.end, u.channel) for u in corpus.utterances}
+    decoding = audio.decoding_key()
+    keys = {name: digest(span, decoding) for name, span in spans.items()}
     missing = [
         utterance
         for utterance in corpus.utterances
@@ -57,7 +59,8 @@ def corpus_features(
     kept = {name: key for name, key in keys.items() if name not in reasons}
     cached = {n: OnDemand(kept, partial(_load, folder, kept)) for n, folder in folders.items()}
     frames_by_layer = {layer: Frames(encoder.grid, arrays) for layer, arrays in cached.items()}
-    return Features(corpus.skipping(reasons), encoder, frames_by_layer, digest(kept))
+    fingerprint = digest({name: spans[name] for name in kept})
+    return Features(corpus.skipping(reasons), encoder, frames_by_layer, fingerprint)
 
 
 def value_count(utterances: Iterable[Utterance], encoder: FrameSource) -> float:
