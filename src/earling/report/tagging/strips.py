@@ -1,4 +1,4 @@
-"""Excerpts for `listening.html`, which draws their pitch and labels, and plays them."""
+"""Audio for a page: tokens for `player.html`, and strips with pitch for `listening.js`."""
 
 import base64
 import io
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pandas as pd
 import soundfile
 
 from earling.core import audio
@@ -17,19 +18,28 @@ from earling.runs import Run
 EMBEDDED_SECONDS = 300  # about 13 MB of page; later excerpts play from the recordings themselves
 
 
+def tokens(spans: pd.DataFrame, folder: Path) -> Iterator[dict[str, Any]]:
+    """What the player needs for each row's `file`, `start` and `end`, on a page in `folder`."""
+    used = 0.0
+    for span in spans.itertuples():
+        used += span.end - span.start
+        clip = _clip(span) if used <= EMBEDDED_SECONDS else None
+        yield {
+            "start": span.start,
+            "end": span.end,
+            "source": clip or _link(Path(span.file), folder),
+            "origin": span.start if clip else 0,
+        }
+
+
 def strips(run: Run) -> Iterator[dict[str, Any]]:
-    pitch, used = run.tables["pitch"], 0.0
+    pitch, excerpts = run.tables["pitch"], run.tables["excerpts"]
     rows_of = pitch.groupby("excerpt").indices
     times, hertz = pitch.time.to_numpy(), pitch.hertz.to_numpy()
-    for excerpt in run.tables["excerpts"].itertuples():
-        rows, used = rows_of.get(excerpt.excerpt, []), used + excerpt.end - excerpt.start
-        clip = _clip(excerpt) if used <= EMBEDDED_SECONDS else None
-        yield {
+    for excerpt, token in zip(excerpts.itertuples(), tokens(excerpts, run.path), strict=True):
+        rows = rows_of.get(excerpt.excerpt, [])
+        yield token | {
             "name": excerpt.utterance,
-            "start": excerpt.start,
-            "end": excerpt.end,
-            "source": clip or _link(Path(excerpt.file), run.path),
-            "origin": excerpt.start if clip else 0,
             "ms": ((times[rows] - excerpt.start) * 1000).astype(int).tolist(),
             "hertz": hertz[rows].round().astype(int).tolist(),
         }

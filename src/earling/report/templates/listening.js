@@ -1,10 +1,11 @@
+{% include "player.js" %}
+
 (() => {
   // The block keeps several views on one page apart. Text goes in as text, never as markup.
   const data = document.currentScript.previousElementSibling.previousElementSibling;
   const home = data.previousElementSibling.previousElementSibling;
   const LEFT = 46, TOP = 6, PITCH = 84, HEIGHT = 156, POINT = 0.06, GAP_MS = 30;
-  const player = new Audio();
-  let timer, playing;
+  const play = window.playExcerpt;
 
   function add(parent, tag, attributes = {}, text = "") {
     const drawn = tag === "svg" || parent instanceof SVGElement;
@@ -12,21 +13,6 @@
     for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
     node.textContent = text;
     return parent.appendChild(node);
-  }
-
-  function play(strip, start, end, status) {
-    clearTimeout(timer);
-    player.pause();
-    if (playing !== strip.source) player.src = playing = strip.source;
-    player.currentTime = Math.max(0, start - strip.origin);
-    const stop = () => {
-      const left = end - strip.origin - player.currentTime;
-      if (left < 0.005 || player.ended) player.pause();
-      else timer = setTimeout(stop, 1000 * left);
-    };
-    player.play().then(stop, (error) => {
-      if (error.name !== "AbortError") status.textContent = " Cannot play: the recording has moved, or this browser lacks its format.";
-    });
   }
 
   function drawPitch(svg, strip, x, width) {
