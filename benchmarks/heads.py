@@ -71,9 +71,9 @@ def main() -> None:
     )
     encoder, labelling = Encoder(), Labelling(study, data, {})
     features = corpus_features(data.corpus, encoder, study.frozen_layers)
-    table = head_inputs(study, "pretrained", features, encoder, None, saved=False).table
     trials = [t for t in study.trials(tuple(data.tasks)) if t.learner == "frozen"]
     trials = trials[:: options.every]
+    table = head_inputs(study, trials, features, data.splits["train"], encoder, None).table
     jobs = [
         (labelling.shown(t).labels, head_recipe(study, "pretrained", t.task, table.grid))
         for t in trials

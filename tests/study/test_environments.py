@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from earling import EarlingError
 from earling.core.corpus import Utterance
 from earling.core.segments import Interval, Segments
 from earling.study.conditions import apply_condition, parse_condition
+from earling.study.conditions.exposure import some_minutes, some_talkers, usual_budget
 
 CONTEXT = [
     f"{side}={noise}" for side in ("front", "back", "both") for noise in ("random", "incorrect")
@@ -136,13 +138,43 @@ def test_jitter_moves_times_and_no_label():
     assert (labels.time - TONES.centre).std() == pytest.approx(40_000, rel=0.03)
 
 
-def test_fewer_talkers_hear_equal_speech_and_fewer_minutes_less():
-    for count in (1, 2, 3):
-        heard = np.flatnonzero(grid(f"talkers={count}")[0][:, 0] >= 0)
-        assert (len(set(heard % 3)), len(heard)) == (count, pytest.approx(500, abs=2))
-    assert (grid("minutes=5")[0][:, 0] >= 0).sum() == 100
+def test_any_number_of_talkers_share_the_same_budget():
+    uneven = [
+        replace(u, speaker=f"s{n}" if n < 40 else f"big{n % 3}") for n, u in enumerate(UTTERANCES)
+    ]
+    speakers = {u.id: u.speaker for u in uneven}
+    assert usual_budget(UTTERANCES, 3) == 500
+    for count in (1, 2, 3, 32):
+        draws = [some_talkers(uneven, count, 64, seed, spare=True) for seed in range(6)]
+        for training, spare in draws:
+            assert (len(training), len({speakers[u] for u in training})) == (64, count)
+            assert spare and not spare & training
+            assert {speakers[u] for u in spare} <= {speakers[u] for u in training}
+    assert len({speakers[min(some_talkers(uneven, 1, 64, s).training)] for s in range(9)}) > 1
     with pytest.raises(EarlingError, match="more than the 3"):
-        grid("talkers=4")
+        some_talkers(UTTERANCES, 4, 64, 0)
+    with pytest.raises(EarlingError, match="between 1 and 500"):
+        some_talkers(UTTERANCES, 1, 501, 0)
+
+
+def test_fewer_minutes_are_part_of_more():
+    fewer, more = (some_minutes(UTTERANCES, minutes, 0).training for minutes in (5, 10))
+    assert len(fewer) == 100 and fewer < more
+
+
+def test_a_long_utterance_counts_as_one_however_it_is_cut():
+    chunks = [replace(u, chunk_of=f"long{n // 3}") for n, u in enumerate(UTTERANCES)]
+    labels = apply_condition(TONES, chunks, parse_condition("keep=1"), 0).labels
+    assert np.array_equal(labels.utterance // 3, np.arange(500))
+    assert len(set(labels.utterance % 3)) == 3
+
+
+def test_a_users_environment_can_ask_for_the_names_of_the_classes():
+    def without_02(labels, classes, random, names):
+        return np.where(labels == names.index("02"), -1, labels)
+
+    shown, truth = grid("all", custom=without_02)
+    assert np.array_equal(shown < 0, truth == 2)
 
 
 def test_a_users_environment_is_checked_and_cannot_change_the_truth():

@@ -58,6 +58,12 @@ class Contour(NamedTuple):
             np.full(len(start), np.log(voiced.sum() / 40)),  # how far that median can be trusted
         ].astype(np.float32)
 
+    def pitch(self, start: Ticks, end: Ticks) -> tuple[Floats, Floats]:
+        """Each unit's level in hertz, and its semitones from that at `PLACES`. NaN if unvoiced."""
+        shapes = self.shapes(start, end)
+        shapes[~shapes[:, len(PLACES) : 2 * len(PLACES)][:, CORE].any(axis=1)] = np.nan
+        return np.exp2((8 * shapes[:, -3] + 90) / 12), 3 * shapes[:, : len(PLACES)]
+
     def alone(self, start: Ticks, end: Ticks) -> NDArray[np.bool_]:
         """Which units have no voice beside them, as in a word list."""
         voiced = PITCH_GRID.centres(len(self.semitones))[self._voiced]

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 StudyName = Annotated[
     str,
     typer.Argument(
-        metavar="STUDY", help="A TOML file, or quick, paper, child, finetune or paper-full."
+        metavar="STUDY",
+        help="A TOML file, or quick, paper, child, talkers, finetune or paper-full.",
     ),
 ]
 

@@ -1,6 +1,7 @@
 """Intervals that respect the data: whole talkers or utterances are resampled, never frames."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,27 +41,43 @@ class Bootstrap:
         by_talker = len({utterance.speaker for utterance in utterances}) >= FEWEST_TALKERS
         self.unit = "talkers" if by_talker else "utterances"
         names = [utterance.speaker if by_talker else utterance.id for utterance in utterances]
-        groups, places = np.unique(names, return_inverse=True)
+        self.groups, places = np.unique(names, return_inverse=True)
         self._group = {u.id: place for u, place in zip(utterances, places, strict=True)}
-        count = len(groups)
-        drawn = generator(0, "resamples").multinomial(count, [1 / count] * count, RESAMPLES)
-        self._weights = np.vstack([np.ones(count), drawn]).astype(np.float32)
-        if count == 1:  # one utterance says nothing of how the figure would vary
-            self._weights[1:] = 0
+
+    def totals(
+        self, values: NDArray[np.generic], points: Points, where: object = ...
+    ) -> NDArray[np.float64]:
+        """For each of `groups`, the sum of the values at its points, and their count."""
+        groups = np.array([self._group[name] for name in points.rows])[points.utterance]
+        groups, values = groups[where], values[where]  # type: ignore[call-overload]
+        size = len(self.groups)
+        return np.array([np.bincount(groups, values, size), np.bincount(groups, minlength=size)])
 
     def mean(self, values: NDArray[np.generic], points: Points, where: object = ...) -> Estimate:
         """The mean of a value at each point, or at those that `where` picks."""
-        groups = np.array([self._group[name] for name in points.rows])[points.utterance]
-        groups, values = groups[where], values[where]  # type: ignore[call-overload]
-        size = self._weights.shape[1]
-        totals = [np.bincount(groups, values, size), np.bincount(groups, minlength=size)]
-        sums, counts = np.einsum("rg,kg->kr", self._weights, np.array(totals, np.float32))
-        return ratio(sums.astype(np.float64), counts.astype(np.float64))
+        return mean_of_groups(self.totals(values, points, where))
 
 
-def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
-    """The mean over seeds, which are resampled too: another seed draws other labels."""
+def mean_of_groups(totals: NDArray[np.floating]) -> Estimate:
+    """From each group's sum and count. Equally many groups get the same resamples."""
+    weights = _resamples(totals.shape[1])
+    sums, counts = np.einsum("rg,kg->kr", weights, np.array(totals, np.float32))
+    return ratio(sums.astype(np.float64), counts.astype(np.float64))
+
+
+@lru_cache(maxsize=8)
+def _resamples(count: int) -> NDArray[np.float32]:
+    drawn = generator(0, "resamples").multinomial(count, [1 / count] * count, RESAMPLES)
+    # One group says nothing of how the figure would vary.
+    return np.vstack([np.ones(count), drawn * (count > 1)]).astype(np.float32)
+
+
+def over_seeds(estimates: Sequence[Estimate], *apart: str) -> Estimate:
+    """The mean over seeds, which are resampled too: another seed draws other labels.
+
+    Figures resample the same seeds, unless they are set `apart` by different names.
+    """
     stack = np.array(estimates)
-    drawn = generator(0, "seeds").integers(len(stack), size=stack.shape)
+    drawn = generator(0, "seeds", *apart).integers(len(stack), size=stack.shape)
     drawn[:, 0] = np.arange(len(stack))
     return np.asarray(np.take_along_axis(stack, drawn, axis=0).mean(axis=0))

@@ -26,7 +26,7 @@ class Claim:
 
 
 def _retains(text: str, task: str, condition: str, paper: float) -> Claim:
-    figure = f"accuracy at {condition}, as a share of that at all"
+    figure = f"accuracy at {condition}, relative to accuracy with every label"
     return Claim(text, task, figure, lambda e: e.retained(task, condition), 0.9, "share", paper)
 
 
@@ -68,7 +68,7 @@ def _performance() -> Iterator[Claim]:
 
 
 def _collapses(task: str, condition: str, paper: float) -> Claim:
-    figure = f"the share of all's accuracy that is lost at {condition}"
+    figure = f"accuracy lost at {condition}, relative to accuracy with every label"
     text = "Past a threshold of noise, learning collapses"
     return Claim(
         text, task, figure, lambda e: 1 - e.retained(task, condition), 0.75, "share", 1 - paper
@@ -100,9 +100,9 @@ def _abstraction(task: str) -> Iterator[Claim]:
         "points",
     )
     yield Claim(
-        "A whole unit is heard as one category",
+        "A whole unit is treated as one category",
         task,
-        "the true class's probability at keep=1: other frames as a share of central ones",
+        "the true class's probability at keep=1: at other frames, relative to central ones",
         lambda e: ratio(e.measure("other", task, "keep=1"), e.measure("central", task, "keep=1")),
         0.9,
         "share",

@@ -27,7 +27,13 @@ from earling.study.data import study_data
 from earling.study.evaluation import Evaluator, TrialResult
 from earling.study.inputs import main_features
 from earling.study.settings import Job, Study, Trial
-from earling.study.training import FinetuningTrainer, HeadTrainer, Trainer, by_input, make_trainer
+from earling.study.training import (
+    FinetuningTrainer,
+    HeadTrainer,
+    Trainer,
+    make_trainer,
+    sharing_inputs,
+)
 
 SAMPLE_SECONDS = {"train": 120, "dev": 15, "test": 15}
 TIMED_UPDATES = 5  # the first two are not counted
@@ -63,7 +69,9 @@ def estimate(
         study.model_copy(update={"probes": ()}),
         whole.corpus.seconds / sample.corpus.seconds,
     )
-    timer = _Timer(brief, sample, whole, Labelling(study, whole, environments), encoder)
+    timer = _Timer(
+        brief, sample, whole, labelling := Labelling(study, whole, environments), encoder
+    )
     rows: dict[Trial, tuple[int, float]] = {}
     with TemporaryDirectory() as scratch, _peak_memory() as peak:
         for cache in (
@@ -76,8 +84,8 @@ def estimate(
                 encode_frozen_layers(sample.corpus, encoder, study.finetuning, cache)
         encoding = time.monotonic() - started
         with progress("Timing a few steps", len(jobs)) as advance:
-            for group in by_input(jobs):
-                trainer = make_trainer(brief, sample, features, encoder, group, cache)
+            for group in sharing_inputs(jobs, labelling):
+                trainer = make_trainer(brief, sample, features, encoder, group, None, cache)
                 for job in group:
                     rows |= timer.rows(trainer, job)
                     advance(1)

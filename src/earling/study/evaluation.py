@@ -15,11 +15,14 @@ from earling.corpora.tasks import Labelled
 from earling.learners.bootstrap import Bootstrap, Estimate
 from earling.learners.scoring import Scorer
 from earling.study.conditions import Shown
+from earling.study.conditions.exposure import Exposure
 from earling.study.probes import categorical, clustering
 from earling.study.settings import Study, Trial
 
 PROBED_TRAINING_SECONDS, PROBED_SECONDS = 1200, 600
 NOISY = ("all", "wrong", "wrong4", "confuse")
+CATEGORICAL = ("all", "keep", "wrong")
+TRAINED_TALKERS = "trained talkers"
 CLUSTERED = ("all", "keep=25%", "wrong=25%", "wrong=75%")  # the paper's Figure 8
 
 
@@ -59,25 +62,36 @@ class Evaluator:
         self._recalled = sample_of(data.splits["train"].utterances, PROBED_TRAINING_SECONDS)
         self._recall_bootstrap = Bootstrap(self._recalled)
 
-    def evaluate(self, result: TrialResult, classifier: Classifier) -> None:
+    def evaluate(
+        self, result: TrialResult, classifier: Classifier, exposure: Exposure | None = None
+    ) -> None:
         for split in self._data.scored:
             scorer = self.scorers[result.trial.task, split]
             predicted = classifier.posteriors(scorer.truth.centres).argmax(axis=1)
             result.predicted[split] = predicted.astype(np.int16)
             result.measures[split] = scorer.accuracy(predicted)
+        if exposure and (spare := self.spare_scorer(result.trial.task, exposure)):
+            predicted = classifier.posteriors(spare.truth.centres).argmax(axis=1)
+            result.measures[TRAINED_TALKERS] = spare.accuracy(predicted)
         self._probe(result, classifier)
+
+    def spare_scorer(self, task: str, exposure: Exposure) -> Scorer | None:
+        """For new utterances by the talkers that were trained on, if they have any."""
+        chunks = [u for u in self._data.splits["train"].utterances if u.whole in exposure.spare]
+        return Scorer(chunks, self._data.truth(task, "train")) if chunks else None
 
     def _probe(self, result: TrialResult, classifier: Any) -> None:
         trial, probes = result.trial, self._study.probes
         main, family = trial.learner == self._study.learner, self._family(trial)
         truth, bootstrap = self.probed_truth(trial.task), self.bootstrap
+        own = self._study.environments  # a user's take every probe
         categorical_learner = main or trial.learner == "single-frame"
-        if "categorical" in probes and categorical_learner and family in ("all", "keep", "wrong"):
+        if "categorical" in probes and categorical_learner and family in (*CATEGORICAL, *own):
             posteriors = self._frame_posteriors(classifier, truth)
             result.measures |= categorical.frame_probabilities(posteriors, truth, bootstrap)
             curve = categorical.boundary_curve(posteriors, truth, bootstrap)
             result.boundary, result.measures["steepness"] = curve
-        if "clustering" in probes and main and trial.condition in CLUSTERED:
+        if "clustering" in probes and main and trial.condition in (*CLUSTERED, *own):
             points, labels, central = self.clustered(trial.task)
             hidden = classifier.hidden(points)
             scores = clustering.silhouettes(hidden, labels)
@@ -91,7 +105,7 @@ class Evaluator:
         """The memorisation probe: training accuracy against the labels shown and the true ones."""
         trial = result.trial
         wanted = "memorisation" in self._study.probes and trial.learner == self._study.learner
-        if not wanted or self._family(trial) not in NOISY:
+        if not wanted or self._family(trial) not in (*NOISY, *self._study.environments):
             return None
         labels, places = _of_utterances(shown.labels, self._recalled)
         truth = self._data.truth(trial.task, "train").label[shown.units[places]]

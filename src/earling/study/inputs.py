@@ -1,7 +1,6 @@
 """What each kind of a study's learners takes as input. No label is within its reach."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from earling.core.corpus import Corpus
 from earling.core.frames import Grid
@@ -13,10 +12,10 @@ from earling.learners.frame_table import frame_offsets
 from earling.learners.head import Recipe
 from earling.learners.inputs import Inputs, InputSettings, build_inputs
 from earling.learners.segmenter_training import SAMPLE_SECONDS
-from earling.learners.tagger import EncoderChoice, EncoderKind
-from earling.study.settings import Study
+from earling.learners.tagger import EncoderChoice
+from earling.study.learners import LEARNERS, Input
+from earling.study.settings import Study, Trial
 
-Input = Literal[EncoderKind, "one frame"]
 ACOUSTIC = ("filterbanks", "pitch")
 # Filterbanks hold no context, so their control sees every 20 ms of this much on each side.
 FILTERBANK_REACH_MS = {"tone": 200, "phone": 120}
@@ -38,28 +37,30 @@ def main_features(
 
 def head_inputs(
     study: Study,
-    kind: Input,
+    trials: Sequence[Trial],
     features: Features,
+    training: Corpus,
     encoder: Encoder,
     cache: StrPath | None,
-    saved: bool,
 ) -> Inputs:
-    """From the `main_features`, where they serve. A head that is `saved` needs a segmenter too."""
+    """For trials that share a table. It comes from the `main_features`, where they serve."""
+    kind = LEARNERS[trials[0].learner].input
     choice = EncoderChoice.of(
         encoder, study.encoder.layers, "pretrained" if kind == "one frame" else kind
     )
     if choice.kind != "pretrained":
         features = corpus_features(features.corpus, choice.made_from(encoder), choice.layers, cache)
     context = max(abs(ms) for task in SHIFT_MS for ms in _context_ms(study, kind, task))
+    # Normalising talkers would remove the very differences that `talkers=N` is about.
+    of_talkers = study.condition(trials[0].condition).family == "talkers"
     settings = InputSettings(
         ACOUSTIC_DIMENSIONS if kind in ACOUSTIC else study.head.dimensions,
         smoothing=int(kind not in ("one frame", "pitch")),
         margin=frame_offsets([context + 2 * max(SHIFT_MS.values())], features.encoder.grid)[0],
-        normalise_talkers=study.head.normalise_talkers,
+        normalise_talkers=study.head.normalise_talkers and not of_talkers,
     )
-    training = [u for u in features.corpus.utterances if u.split == "train"]
-    seconds = min(sum(u.seconds for u in training), SAMPLE_SECONDS)
-    return build_inputs(features, choice, training, settings, cache, nonspeech_for=seconds * saved)
+    seconds = min(training.seconds, SAMPLE_SECONDS) if any(map(study.saves, trials)) else 0
+    return build_inputs(features, choice, training.utterances, settings, cache, seconds)
 
 
 def head_recipe(study: Study, kind: Input, task: str, grid: Grid) -> Recipe:

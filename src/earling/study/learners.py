@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from earling.learners.exemplar import Exemplars
 from earling.learners.head import Head, frozen, majority
 from earling.learners.robust import robust
 from earling.learners.self_training import self_trained
-from earling.study.inputs import Input
+from earling.learners.tagger import EncoderKind
+
+Input = Literal[EncoderKind, "one frame"]
 
 
 @dataclass(frozen=True)

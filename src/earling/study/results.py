@@ -12,12 +12,14 @@ from earling.encoders.encoder import Encoder
 from earling.learners.compute import working_type
 from earling.study import fingerprints
 from earling.study.claims import claims_table
+from earling.study.conditions.labelling import Labelling
 from earling.study.evaluation import Evaluator
 from earling.study.evidence import Evidence
 from earling.study.probe_tables import layer_table, probe_tables
 from earling.study.resume import ResumeStore, Taggers
 from earling.study.settings import Job, Study
 from earling.study.tables import score_tables
+from earling.study.talker_curve import talker_tables
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Results:
     study: Study
     data: Labelled
     encoder: Encoder
+    labelling: Labelling
     evaluator: Evaluator
     store: ResumeStore
     audio: str  # its fingerprint
@@ -47,6 +50,8 @@ class Results:
         tables |= {"claims": claims_table(evidence)} | probe_tables(
             self.data, evidence, self.evaluator
         )
+        if "talkers" in study.probes:
+            tables |= talker_tables(study, self.data, self.labelling, self.evaluator, evidence)
         if "layers" in study.probes:
             tables["layers"] = layer_table(self.data, self.encoder, self.evaluator)
         rows = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from earling.core.progress import notice
+from earling.core.progress import notice, progress
 from earling.core.storage import StrPath
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder
@@ -20,7 +20,7 @@ from earling.study.inputs import main_features
 from earling.study.results import Results
 from earling.study.resume import ResumeStore
 from earling.study.settings import Job, Study
-from earling.study.training import Trainer, by_input, make_trainer
+from earling.study.training import Trainer, make_trainer, sharing_inputs
 
 
 def run(
@@ -58,7 +58,9 @@ def run(
             # Labels and frames -> a learner -> scores, probes and a Tagger.
             trained = trainer.train(job, shown, monitors, store.snapshot(job))
             for result in results:
-                evaluator.evaluate(result, trained.classifiers[result.trial.task])
+                evaluator.evaluate(
+                    result, trained.classifiers[result.trial.task], labelling.exposure(job[0])
+                )
                 result.finetuning = trained.finetuning
             if results and study.saves(job[0]):
                 store.save_tagger(job, trained.tagger())
@@ -69,8 +71,12 @@ def run(
     unfinished = store.unfinished(planned := study.jobs(tuple(data.tasks)))
     if finished := len(planned) - len(unfinished):
         notice(f"{finished} of {len(planned)} trainings have finished already")
-    for jobs in by_input(select(unfinished)):
-        trainer = make_trainer(study, data, features, encoder, jobs, cache)
-        trainer.each(partial(run_job, trainer), jobs)
-        del trainer  # before the next one's frames are loaded
-    return Results(study, data, encoder, evaluator, store, features.fingerprint)
+    share = select(unfinished)
+    with progress("Training", len(share)) as advance:
+        for jobs in sharing_inputs(share, labelling):
+            exposure = labelling.exposure(jobs[0][0])
+            trainer = make_trainer(study, data, features, encoder, jobs, exposure, cache)
+            for _ in trainer.each(partial(run_job, trainer), jobs):
+                advance(1)
+            del trainer  # before the next one's frames are loaded
+    return Results(study, data, encoder, labelling, evaluator, store, features.fingerprint)

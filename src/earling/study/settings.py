@@ -34,7 +34,7 @@ Learner = Literal[
     "majority",
 ]
 Scheduler = Literal["slurm", "local"]
-Probe = Literal["memorisation", "categorical", "clustering", "layers"]
+Probe = Literal["memorisation", "categorical", "clustering", "layers", "continua", "talkers"]
 Count = Annotated[StrictInt, Field(ge=0)]
 Offsets = Annotated[tuple[Annotated[StrictInt, Field(ge=-1000, le=1000)], ...], Field(min_length=1)]
 Epochs = Annotated[StrictInt, Field(ge=1, le=1000)]
@@ -66,6 +66,10 @@ class PhoneSettings(Settings):
     conditions: tuple[str, ...] = ()
     context_ms: Offsets = (-120, -60, -20, 20, 60, 120)
     epochs: Epochs = 8
+
+
+class TalkerSettings(Settings):
+    utterances: Annotated[StrictInt, Field(ge=1)] | None = None  # that every `talkers=N` shares
 
 
 class ClusterSettings(Settings):
@@ -103,6 +107,7 @@ class Study(Settings):
     head: HeadSettings = HeadSettings()
     finetuning: FinetuningSettings = FinetuningSettings()
     cluster: ClusterSettings = ClusterSettings()
+    talkers: TalkerSettings = TalkerSettings()
     tone: ToneSettings = ToneSettings()
     phone: PhoneSettings = PhoneSettings()
 
@@ -117,6 +122,8 @@ class Study(Settings):
         for learner, names in self.save.items():
             if unrun := [n for n in names if (self.condition(n).name, learner) not in planned]:
                 raise ValueError(f"save: {learner} is not run at {unrun[0]}; add that condition")
+        if "talkers" in self.probes and not self.talker_counts:
+            raise ValueError('the talkers probe needs conditions such as "talkers=1", "talkers=4"')
         for name in self.environments:
             if name in ("all", *FAMILIES) or not name.replace("-", "_").isidentifier():
                 raise ValueError(f'environments: {name!r} cannot be a name; try "my-noise"')
@@ -135,6 +142,11 @@ class Study(Settings):
         """The encoder's layers that heads read. None are encoded if no learner reads them."""
         others = {"finetuned", "filterbank-mlp", "pitch", "majority"}
         return () if {self.learner, *self.compare} <= others else self.encoder.layers
+
+    @property
+    def talker_counts(self) -> list[int]:
+        conditions = {self.condition(t.condition) for t in self.trials(self.named_tasks)}
+        return sorted(int(own.value) for own in conditions if own.family == "talkers")
 
     def task(self, name: str) -> ToneSettings | PhoneSettings:
         return self.tone if name == "tone" else self.phone

@@ -43,6 +43,7 @@ def score_tables(
         "tasks": _tasks(data),
         "talkers": _talkers(data, evidence, scorers),
         "confusions": _confusions(evidence, scorers),
+        "resampling": _resampling(evidence, scorers),
         "corpus": _corpus(data),
         "learners": pd.DataFrame(
             [(name, LEARNERS[name].description) for name in learners],
@@ -137,6 +138,19 @@ def _confusions(evidence: Evidence, scorers: Scorers) -> pd.DataFrame:
             parts.append(own.assign(share=share, **dict(zip(KEY, key, strict=True))))
     table = pd.concat(parts, ignore_index=True).rename(columns={"label": "true", "n": "count"})
     return table[[*KEY, "true", "heard", "count", "share"]]
+
+
+def _resampling(evidence: Evidence, scorers: Scorers) -> pd.DataFrame:
+    """The main learner's counts for each talker or utterance that intervals resample."""
+    parts = []
+    for key, group in evidence.groups.items():
+        for result in group if key[2] == evidence.learner else ():
+            own = scorers[key[0], evidence.split]
+            correct = own.correct(result.predicted[evidence.split])
+            right, count = own.bootstrap.totals(correct, own.truth.centres).astype(int)
+            columns = {"group": own.bootstrap.groups, "correct": right, "n": count}
+            parts.append(pd.DataFrame(result.trial._asdict() | columns))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _corpus(data: Labelled) -> pd.DataFrame:

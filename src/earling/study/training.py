@@ -1,6 +1,6 @@
 """Training one job's network: a head on frozen frames, or a fine-tuned encoder."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +25,9 @@ from earling.learners.head import Monitor, Recipe
 from earling.learners.segmenter_training import SAMPLE_SECONDS, train_segmenter
 from earling.learners.tagger import LABELLER, SEGMENTER, Tagger, TaskModel
 from earling.study.conditions import Shown
-from earling.study.inputs import Input, head_inputs, head_recipe
+from earling.study.conditions.exposure import Exposure
+from earling.study.conditions.labelling import Labelling
+from earling.study.inputs import head_inputs, head_recipe
 from earling.study.learners import LEARNERS
 from earling.study.settings import Job, Study
 
@@ -51,13 +53,10 @@ class HeadTrainer:
         jobs: Sequence[Job],
         cache: StrPath | None,
     ) -> None:
-        self._study, self._training, self._kind = (
-            study,
-            training,
-            LEARNERS[jobs[0][0].learner].input,
-        )
-        saved = list(dict.fromkeys(job[0].task for job in jobs if study.saves(job[0])))
-        self.inputs = head_inputs(study, self._kind, features, encoder, cache, bool(saved))
+        self._study, self._training, trials = study, training, [trial for (trial,) in jobs]
+        self._kind = LEARNERS[trials[0].learner].input
+        self.inputs = head_inputs(study, trials, features, training.corpus, encoder, cache)
+        saved = list(dict.fromkeys(trial.task for trial in trials if study.saves(trial)))
         self.workers, sample = min(core_count(), MOST_WORKERS), training.sample(SAMPLE_SECONDS)
 
         def segmenter(task: str) -> list[Floats]:
@@ -71,10 +70,9 @@ class HeadTrainer:
     def recipe(self, task: str) -> Recipe:
         return head_recipe(self._study, self._kind, task, self.inputs.table.grid)
 
-    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
-        with progress(f"Training {jobs[0][0].learner}", len(jobs)) as advance, one_thread_each():
-            for _ in thread_map(work, jobs, self.workers):
-                advance(1)
+    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> Iterator[None]:
+        with one_thread_each():
+            yield from thread_map(work, jobs, self.workers)
 
     def train(
         self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
@@ -113,9 +111,8 @@ class FinetuningTrainer:
     encoder: Encoder
     frozen: FrozenFrames
 
-    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
-        for job in jobs:
-            work(job)
+    def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> Iterator[None]:
+        return map(work, jobs)
 
     def train(
         self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
@@ -139,11 +136,12 @@ class FinetuningTrainer:
 Trainer = HeadTrainer | FinetuningTrainer
 
 
-def by_input(jobs: Sequence[Job]) -> list[list[Job]]:
+def sharing_inputs(jobs: Sequence[Job], labelling: Labelling) -> list[list[Job]]:
     """The jobs that can share a trainer, with fine-tuning last."""
-    groups: dict[Input, list[Job]] = {}
+    groups: dict[object, list[Job]] = {}
     for job in sorted(jobs, key=lambda job: job[0].learner == "finetuned"):
-        groups.setdefault(LEARNERS[job[0].learner].input, []).append(job)
+        own_speech = labelling.exposure(job[0]) and (job[0].condition, job[0].seed)
+        groups.setdefault((LEARNERS[job[0].learner].input, own_speech), []).append(job)
     return list(groups.values())
 
 
@@ -153,11 +151,20 @@ def make_trainer(
     features: Features,
     encoder: Encoder,
     jobs: Sequence[Job],
+    exposure: Exposure | None,
     cache: StrPath | None,
 ) -> Trainer:
-    """For jobs with one kind of input. It holds the largest thing in memory, so keep only one."""
+    """For jobs that share their inputs. It holds the largest thing in memory, so keep only one."""
     training = replace(data, corpus=data.splits["train"])
+    if exposure:  # nothing may be fitted to audio that the condition withholds
+        training, used = (
+            training.where(lambda u: u.whole in exposure.training),
+            exposure.training | exposure.spare,
+        )
+        features = replace(
+            features, corpus=data.corpus.where(lambda u: u.split != "train" or u.whole in used)
+        )
     if jobs[0][0].learner != "finetuned":
         return HeadTrainer(study, training, features, encoder, jobs, cache)
-    frozen = encode_frozen_layers(data.corpus, encoder, study.finetuning, cache)
+    frozen = encode_frozen_layers(features.corpus, encoder, study.finetuning, cache)
     return FinetuningTrainer(study, training, encoder, frozen)

@@ -6,21 +6,28 @@ from dataclasses import replace
 import pandas as pd
 
 from earling.report.page import Chapter, fill
-from earling.report.study import accuracy, probes, words
+from earling.report.study import accuracy, probes, talkers, words
 from earling.runs import Run
+from earling.study import comparison
 
 BY_CONDITION = ("memorisation", "categorical")
 
 
 def chapter(runs: Sequence[Run]) -> Chapter:
     runs = [_with_probes_in_order(run) for run in runs]
-    run, alone, names = runs[0], len(runs) == 1, words.run_names(runs)
+    run, alone = runs[0], len(runs) == 1
+    names = dict(
+        zip([run.settings["learner"]] if alone else comparison.run_names(runs), runs, strict=True)
+    )
+    differences = comparison.paired_differences(names)
     main = pd.concat(
         words.in_order(words.headline(r, r.settings["learner"]), r).assign(series=n)
         for n, r in names.items()
     )
     learners = words.headline(run).assign(series=lambda table: table.learner)
     figures = {
+        "differences": accuracy.differences(differences, next(iter(names))),
+        "talkers": talkers.curve(run) if alone else None,
         "accuracy": accuracy.by_condition(main, run),
         "learners": accuracy.by_learner(learners) if alone else None,
         **{name: draw(run) if alone else None for name, draw in probes.FIGURES.items()},
@@ -30,6 +37,8 @@ def chapter(runs: Sequence[Run]) -> Chapter:
         runs=names,
         words=words,
         main=main,
+        differences=differences,
+        differing=comparison.differing_settings(runs),
         learners=learners,
         drawn={name: figure for name, figure in figures.items() if figure},
     )

@@ -131,3 +131,21 @@ def _limit(panel: Axes, rates: pd.DataFrame, conditions: Sequence[str]) -> None:
         panel.axvline(x, color=GREY, linestyle=":", label="limit of plain learning, (K−1)/K")
         panel.annotate(f"{limit:.1%}", (x, 1.0), (-2, 0), ha="right", va="top", fontsize=8,
                        color=GREY, rotation=90, textcoords="offset points")  # fmt: skip
+
+
+def differences(table: pd.DataFrame, reference: str) -> Figure | None:
+    """Of each other Run from the `reference`, in percentage points."""
+    if not len(table):
+        return None
+    tasks, order = list(table.groupby("task", sort=False)), [reference, *table.run.unique()]
+    figure, axes = panels(len(tasks), height=3.4)
+    for (task, rows), panel in zip(tasks, axes, strict=True):
+        points = rows.assign(series=rows.run, accuracy=rows.difference)
+        _series(panel, points, list(rows.condition.unique()), order)
+        panel.axhline(0, color=GREY, linewidth=1)
+        panel.autoscale(axis="y")
+        panel.yaxis.set_major_formatter(lambda value, _: f"{100 * value:+z.3g}".replace("-", "−"))
+        panel.set_ylabel("Difference in accuracy (points)")
+        panel.set_title(f"{task.capitalize()}s, minus {reference}", loc="left")
+    shared_legend(figure)
+    return figure

@@ -39,8 +39,10 @@ def _by_task(
 
 
 def _few(table: pd.DataFrame) -> list[str]:
+    """The usual conditions, after which come the user's own environments."""
     names = list(table.condition.unique())
-    return [name for name in SHOWN_CONDITIONS if name in names] or names[: len(SHOWN_CONDITIONS)]
+    own = [name for name in names if name != "all" and "=" not in name]
+    return ([name for name in SHOWN_CONDITIONS if name in names] + own or names)[: len(COLOURS)]
 
 
 def _dashed(style: int) -> dict[str, Any]:
@@ -163,7 +165,7 @@ def confusions(table: pd.DataFrame, learner: str) -> Figure | None:
         panel.set_xticks(range(len(names)), names, fontsize=size, rotation=90 * (len(names) > 10))
         panel.set_yticks(range(len(names)), names, fontsize=size)
         panel.tick_params(length=0)
-        panel.set(xlabel="Heard", ylabel="True")
+        panel.set(xlabel="Predicted", ylabel="True")
         for row in rows.itertuples() if len(names) <= 10 else ():
             colour = "white" if row.share > 0.5 else "black"
             place = names.index(row.heard), names.index(row.true)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from earling.runs import Run
 
@@ -20,7 +21,7 @@ _FAMILIES = {
     "back": "as front, with the noisy label after the correct one",
     "both": "as front, with a noisy label on each side",
     "jitter": "every label, at a time that is off by this standard deviation",
-    "talkers": "only this many talkers, with the same amount of speech for any number",
+    "talkers": "only this many talkers, with the same number of utterances for any count",
     "minutes": "only this many minutes of speech",
 }
 
@@ -58,14 +59,6 @@ def listed(items: Sequence[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def run_names(runs: Sequence[Run]) -> dict[str, Run]:
-    if len(runs) == 1:
-        return {runs[0].settings["learner"]: runs[0]}
-    names = [run.path.resolve().name for run in runs]
-    clash = len(set(names)) < len(names)
-    return {f"{n + 1}. {name}" if clash else name: runs[n] for n, name in enumerate(names)}
-
-
 def headline(run: Run, learner: str | None = None) -> pd.DataFrame:
     """The summary's rows for the split that the study leads with."""
     summary = run.tables["summary"]
@@ -95,13 +88,17 @@ def scored_on(run: Run) -> Any:
 
 def findings(run: Run) -> Iterator[Markup]:
     """One sentence for each task and kind of deprivation."""
+    if "talker_effects" in run.tables:
+        yield from talker_findings(run)
+        return
     baselines = run.tables["tasks"].set_index(["task", "split"])
     for task, rows in headline(run, run.settings["learner"]).groupby("task", sort=False):
         baseline, found = baselines.loc[task, run.provenance["split"]], rows.set_index("condition")
         lead = "all" if "all" in found.index else found.index[0]
         text = f"{percent(found.accuracy[lead])} correct "
         text += "with all labels" if lead == "all" else f"at {lead}"
-        text += f" (chance is {percent(baseline.chance)}). "
+        text += f" (chance is {percent(baseline.chance)}, and always giving the commonest "
+        text += f"{task} scores {percent(baseline.majority)}). "
         if lead == "all" and "keep=1" in found.index:
             one = found.loc["keep=1"]
             text += f"One label an utterance gives {percent(one.accuracy)}"
@@ -115,7 +112,63 @@ def findings(run: Run) -> Iterator[Markup]:
             text += f"It scores {' are wrong, '.join(scores)} are wrong"
             below = [n.removeprefix("wrong=") for n in noisy if found.high[n] < baseline.chance]
             text += f", and is below chance from {below[0]} on." if below else "."
+        own = [
+            name for name in run.settings["environments"] if name in found.index and name != lead
+        ]
+        text += "".join(
+            f" In your environment {name}, it scores {percent(found.accuracy[name])}."
+            for name in own
+        )
         yield Markup("<b>{}s:</b> {}").format(task.capitalize(), text)
+
+
+def talker_findings(run: Run) -> Iterator[Markup]:
+    for (task, learner), rows in run.tables["talker_effects"].groupby(
+        ["task", "learner"], sort=False
+    ):
+        first, parts = rows.iloc[0], []
+        for row in rows.itertuples():
+            verdict = (
+                "helps"
+                if row.low > 0
+                else "harms"
+                if row.high < 0
+                else "makes no reliable difference to"
+            )
+            found = interval(row.difference, row.low, row.high, "points")
+            parts.append(Markup("{} accuracy on {} ({})").format(verdict, row.scored_on, found))
+        lead = Markup("<b>{}s, {} learner:</b> going from {} to {} talkers ").format(
+            task.capitalize(), learner, first.fewest, first.most
+        )
+        yield lead + Markup(", and ").join(parts) + "."
+
+
+def differences(table: pd.DataFrame, reference: str) -> Iterator[Markup]:
+    """One sentence for each other Run and task."""
+    for (name, task), rows in table.groupby(["run", "task"], sort=False):
+        lead = rows.iloc[(rows.condition == "all").argmax()]
+        found = interval(lead.difference, lead.low, lead.high, "points")
+        text = Markup("<b>{}s:</b> at <code>{}</code>, {} minus {} is {}.").format(
+            task.capitalize(), lead.condition, name, reference, found
+        )
+        if len(rows) > 1 and rows.low.notna().all():
+            ahead, behind = (rows.low > 0).sum(), (rows.high < 0).sum()
+            text += f" Of {len(rows)} conditions, it is reliably ahead in {ahead}"
+            text += f" and behind in {behind}."
+        yield text
+
+
+def accuracy_caption(figure: Figure) -> str:
+    drawn = {label for panel in figure.axes for label in panel.get_legend_handles_labels()[1]}
+    caption = "Accuracy at each unit's central frame, with 95% intervals."
+    if "the paper" in drawn:
+        caption += (
+            " The paper fine-tuned a larger encoder on 150 hours from 340 talkers, so compare the "
+            "shape of its values, not their height."
+        )
+    if any(label.startswith("limit") for label in drawn):
+        caption += " To the right of a dotted line, a wrong label is commoner than the true one."
+    return caption
 
 
 def accuracy_table(rows: pd.DataFrame, run: Run | None = None) -> Table:
@@ -155,7 +208,7 @@ def wide_table(
         )
         cells.setdefault(tuple(row[name] for name in index), {})[row[column]] = shown
     body = [[*key, *(own.get(name, "") for name in columns)] for key, own in cells.items()]
-    header = [*(name.capitalize() for name in index), *columns]
+    header = [*(name.capitalize().replace("_", " ") for name in index), *columns]
     return header, body, range(len(index), len(header))
 
 

@@ -1,8 +1,9 @@
 """A condition applied to a corpus's training units, once: labels do not change between epochs."""
 
+import inspect
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from earling.core.errors import EarlingError
 from earling.core.labels import Labels, slices
 from earling.core.seeds import generator
 from earling.core.segments import Segments
-from earling.study.conditions import environments, exposure
+from earling.study.conditions import environments
 from earling.study.conditions.environments import UNLABELLED, Environment, Ints
 from earling.study.conditions.names import CONTEXT_FAMILIES, Condition
 
@@ -35,20 +36,21 @@ def apply_condition(
     confusable: Sequence[Ints] = (),
     custom: Environment | None = None,
 ) -> Shown:
-    """`confusable` lists each class's neighbours, for `confuse`. `custom` is the user's own."""
+    """To these `utterances` of the truth: the others get no row in the labels.
+
+    `confusable` lists each class's neighbours, for `confuse`. `custom` is the user's own.
+    """
     classes = len(truth.classes)
     environment = custom or _environment(condition, classes, seed, confusable)
+    if custom and "names" in inspect.signature(custom).parameters:
+        environment = partial(custom, names=truth.classes)  # type: ignore[call-arg]
     # A long utterance is encoded in chunks, but a condition counts its labels as one utterance's.
     chunks: dict[str, list[Utterance]] = defaultdict(list)
     for utterance in utterances:
         chunks[utterance.whole].append(utterance)
-    wholes = [replace(own[0], id=name, end=own[-1].end) for name, own in chunks.items()]
-    exposed = _exposed(condition, wholes, seed)
     shown, time = np.full(len(truth), UNLABELLED), truth.centre
     counts: dict[str, int] = {}
     for name, parts in chunks.items():
-        if name not in exposed:  # not even its sound is for the learner
-            continue
         own = slice(truth.rows[parts[0].id].start, truth.rows[parts[-1].id].stop)
         if own.stop > own.start:
             random = generator(seed, "labels", condition.name, str(classes), name)
@@ -80,14 +82,6 @@ def _environment(
     if condition.family == "confuse":
         return partial(environments.wrong_among, amount=condition.amount, options=confusable)
     return environments.everything
-
-
-def _exposed(condition: Condition, utterances: Sequence[Utterance], seed: int) -> set[str]:
-    if condition.family == "minutes":
-        return exposure.some_minutes(utterances, condition.number, seed)
-    if condition.family == "talkers":
-        return exposure.some_talkers(utterances, int(condition.value), seed)
-    return {utterance.id for utterance in utterances}
 
 
 def _checked(result: object, count: int, classes: int, condition: Condition) -> Ints:

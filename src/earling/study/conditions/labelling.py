@@ -9,6 +9,7 @@ from earling.core.frames import Frames
 from earling.corpora.tasks import Labelled
 from earling.study.conditions import Environment, Shown, apply_condition
 from earling.study.conditions.environments import Ints
+from earling.study.conditions.exposure import Exposure, some_minutes, some_talkers, usual_budget
 from earling.study.settings import Study, Trial
 
 CONFUSABLE = 3  # classes that each one can be mistaken for
@@ -26,18 +27,35 @@ class Labelling:
         """`encoded` is needed by `confuse` conditions alone."""
         self._study, self._data, self._encoded = study, data, encoded
         self._environments = environments
-        self._confusable = cache(self._nearest_classes)
+        self._confusable, self._exposure = cache(self._nearest_classes), cache(self._draw)
+
+    def exposure(self, trial: Trial) -> Exposure | None:
+        """None if its condition withholds no utterance."""
+        return self._exposure(trial.condition, trial.seed)
 
     def shown(self, trial: Trial) -> Shown:
-        condition = self._study.condition(trial.condition)
+        condition, exposed = self._study.condition(trial.condition), self.exposure(trial)
+        chunks = self._data.splits["train"].utterances
         return apply_condition(
             self._data.truth(trial.task, "train"),
-            self._data.splits["train"].utterances,
+            [u for u in chunks if u.whole in exposed.training] if exposed else chunks,
             condition,
             trial.seed,
             confusable=self._confusable(trial.task) if condition.family == "confuse" else (),
             custom=self._environments.get(trial.condition),
         )
+
+    def _draw(self, name: str, seed: int) -> Exposure | None:
+        study, chunks = self._study, self._data.splits["train"].utterances
+        condition = study.condition(name)
+        if condition.family == "minutes":
+            return some_minutes(chunks, condition.number, seed)
+        if condition.family == "talkers":
+            budget = study.talkers.utterances or usual_budget(chunks, max(study.talker_counts))
+            return some_talkers(
+                chunks, int(condition.value), budget, seed, "talkers" in study.probes
+            )
+        return None
 
     def _nearest_classes(self, task: str) -> Sequence[Ints]:
         """By the cosine between the classes' mean frames, so it serves any inventory."""

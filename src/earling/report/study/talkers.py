@@ -1,0 +1,44 @@
+"""Accuracy against the number of training talkers, for each learner side by side."""
+
+from matplotlib.figure import Figure
+
+from earling.report.page import COLOURS, GREY, MARKERS
+from earling.report.study.drawing import panels, percent_axis, shared_legend
+from earling.runs import Run
+
+
+def curve(run: Run) -> Figure | None:
+    if "talker_curve" not in run.tables:
+        return None
+    draws = (
+        run.tables["talker_draws"].query("scored_on == 'new talkers'").groupby(["task", "learner"])
+    )
+    groups = list(run.tables["talker_curve"].groupby(["task", "learner"], sort=False))
+    commonest = run.tables["tasks"].set_index(["task", "split"]).majority
+    figure, axes = panels(len(groups), height=3.3, columns=3)
+    for (key, rows), panel in zip(groups, axes, strict=True):
+        single = draws.get_group(key)
+        panel.plot(single.talkers, single.accuracy, ".", color=COLOURS[0], alpha=0.25, mew=0)
+        for style, (name, own) in enumerate(rows.groupby("scored_on")):
+            panel.plot(
+                own.talkers,
+                own.accuracy,
+                marker=MARKERS[style],
+                ms=4,
+                color=COLOURS[style],
+                label=name,
+            )
+            panel.fill_between(
+                own.talkers, own.low, own.high, color=COLOURS[style], alpha=0.15, lw=0
+            )
+        baseline = commonest[key[0], run.provenance["split"]]
+        panel.axhline(
+            baseline, color=GREY, linestyle="--", linewidth=1, label="the commonest class"
+        )
+        panel.set_xscale("log", base=2)
+        panel.set_xticks(counts := rows.talkers.unique(), map(str, counts))
+        panel.set(xlabel="Training talkers")
+        panel.set_title(f"{key[0].capitalize()}s: {key[1]}", loc="left")
+        percent_axis(panel, "Accuracy")
+    shared_legend(figure)
+    return figure
