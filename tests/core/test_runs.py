@@ -35,7 +35,11 @@ def test_a_run_is_replaced_only_when_asked_and_other_files_stay(tmp_path):
         save_run(other, tmp_path)
     assert len(load_run(tmp_path).results) == 7
     save_run(other, tmp_path, overwrite=True)
-    assert sorted(p.name for p in tmp_path.iterdir()) == ["notes.txt", "results.csv", "run.json"]
+    assert sorted(p.name for p in tmp_path.glob("[!.]*")) == [
+        "notes.txt",
+        "results.csv",
+        "run.json",
+    ]
     assert len(load_run(tmp_path).results) == 2
 
 

@@ -15,7 +15,7 @@ import pytest
 import earling
 from earling import EarlingError, Run, load_run
 from earling.learners.tagger import load_tagger, save_tagger
-from earling.runs import claim, save_run, saving
+from earling.runs import claim, replacing_run, save_run, saving
 from earling.workflows import switch
 from earling.workflows.report import publish
 from tests.faults.accidents import after_any_kill, contents, free_bytes, largest_file
@@ -31,6 +31,11 @@ def made(age, *tables, rows=3):
 OLD, NEW = made("old", "both", "only-old"), made("new", "both", "only-new")
 
 
+def save_with(run, out, beside):
+    with claim(out, True) as folder, replacing_run(run, folder) as staging:
+        beside(staging)
+
+
 def age_of(folder):
     run = load_run(folder)
     (age,) = {run.settings["age"], *(table.age[0] for table in run.tables.values())}
@@ -39,8 +44,7 @@ def age_of(folder):
 
 
 def test_a_kill_while_overwriting_leaves_the_old_run_or_the_new(tmp_path):
-    save_run(OLD, out := tmp_path / "run")
-    (out / "report.html").write_text("old")
+    save_with(OLD, out := tmp_path / "run", lambda own: (own / "report.html").write_text("old"))
     (out / ".progress").mkdir()
     (out / ".progress" / "kept").write_text("mine")
     killed = after_any_kill(out, lambda: save_run(NEW, out, overwrite=True))
@@ -50,7 +54,13 @@ def test_a_kill_while_overwriting_leaves_the_old_run_or_the_new(tmp_path):
         assert (folder / "report.html").exists() == (age == "old")
         save_run(made("next"), folder, overwrite=True)
         left = {path.as_posix() for path in contents(folder)}
-        assert left == {"run.json", "results.csv", ".progress", ".progress/kept"}
+        assert left == {
+            "run.json",
+            "results.csv",
+            ".earling-run.json",
+            ".progress",
+            ".progress/kept",
+        }
 
 
 def test_after_a_kill_in_the_first_save_the_command_can_be_repeated(tmp_path):
@@ -72,9 +82,9 @@ def test_a_tagger_and_its_run_are_replaced_together(tmp_path):
         description=old.description.model_copy(update={"talkers": ("new",)}),
         weights={name: 0 * weight for name, weight in old.weights.items()},
     )
-    save_run(OLD, out, beside=partial(save_tagger, old))
+    save_with(OLD, out, partial(save_tagger, old))
     found = set()
-    for folder in after_any_kill(out, lambda: save_run(NEW, out, True, partial(save_tagger, new))):
+    for folder in after_any_kill(out, lambda: save_with(NEW, out, partial(save_tagger, new))):
         tagger = load_tagger(folder)
         is_new = tagger.description.talkers == ("new",), not tagger.weights["projection"].any()
         found.add((age_of(folder), *is_new))
@@ -98,8 +108,9 @@ def test_a_full_disk_keeps_the_old_run(tmp_path):
 
 def test_a_disk_that_fills_at_the_report_keeps_the_run(tmp_path):
     run = load_run(TESTS / "switch" / "runs" / "metalab")
-    with pytest.raises(EarlingError, match=r"saved, and `earling report"), largest_file(20_000):
-        publish(run, tmp_path)
+    saved = pytest.raises(EarlingError, match=r"saved, and `earling report")
+    with saved, largest_file(20_000), claim(tmp_path) as folder:
+        publish(run, folder)
     assert not (tmp_path / "report.html").exists()
     assert earling.write_report(tmp_path).read_text("utf-8").endswith("</html>")
     assert (tmp_path / "figures" / "effects.svg").exists()
@@ -122,7 +133,7 @@ def test_a_file_cut_at_any_byte_is_not_read_as_whole(tmp_path, name):
         with pytest.raises(EarlingError, match=name):
             load_run(tmp_path)
     save_run(NEW, tmp_path, overwrite=True)
-    assert age_of(tmp_path) == "new"
+    assert load_run(tmp_path).results.age.tolist() == ["new"] * 3
 
 
 def test_a_second_command_is_refused_before_its_work_until_the_first_is_killed(
@@ -160,9 +171,9 @@ def test_a_folder_in_use_is_refused_before_any_input_is_read(tmp_path, name, inp
         assert "Another command is writing" in str(second.exception())
 
 
-def test_a_claim_nests_but_keeps_other_threads_out(tmp_path):
-    with claim(tmp_path, False), ThreadPoolExecutor(1) as other:
-        save_run(OLD, tmp_path)
+def test_a_claim_keeps_other_writers_out_and_lets_readers_in(tmp_path):
+    save_run(OLD, tmp_path)
+    with claim(tmp_path, True), ThreadPoolExecutor(1) as other:
         with pytest.raises(EarlingError, match="Another command"):
             other.submit(save_run, NEW, tmp_path, True).result()
         assert other.submit(age_of, tmp_path).result() == "old"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import earling
 from earling.formats.textgrid import Tier
+from earling.runs import claim
 from earling.workflows.report import publish
 from tests.tagging.models import record, save_whisper
 
@@ -53,7 +54,8 @@ def example(base, kind):
     out = base / "examples" / kind
     if kind in STORED:
         source, names = STORED[kind]
-        return publish(renamed(earling.load_run(source), names), out)
+        with claim(out) as folder:
+            return publish(renamed(earling.load_run(source), names), folder)
     speech, options = corpus(out.parent)
     if kind == "annotation":
         return earling.annotate(speech, out, tagger=example(base, "training").path)

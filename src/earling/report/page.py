@@ -93,8 +93,6 @@ def _chinese_font() -> list[str]:
 def export(chapter: Chapter, folder: Path) -> None:
     """The chapter's figures as files, for papers and slides."""
     for name, figure in chapter.figures.items():
-        for kind in ("svg", "pdf"):
-            (folder / f"{name}.{kind}").unlink(missing_ok=True)  # an earlier Run's
         if figure:
             with plot_style():
                 write_text(folder / f"{name}.svg", _drawn_once(figure))
@@ -106,7 +104,7 @@ def _write_pdf(path: Path, figure: Figure) -> None:
     # As Type 42, matplotlib embeds a Chinese OpenType font under the wrong kind.
     chinese = max(_drawn_once(figure)) >= "\N{CJK RADICAL REPEAT}"
     with matplotlib.rc_context({"pdf.fonttype": 3} if chinese else {}), atomic(path) as scratch:
-        figure.savefig(scratch, format="pdf")
+        figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
 
 
 def for_notebooks(figure: Figure) -> Figure:

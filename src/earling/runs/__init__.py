@@ -1,21 +1,24 @@
 """A Run: the settings, provenance and tidy tables of one piece of work. The report's only input."""
 
-from earling.runs.folder import MANIFEST, check_destination, claim, claims_out, finish_saving
-from earling.runs.run import REPORT, Run, provenance
-from earling.runs.saving import FORMAT_VERSION, load_run, save_run
+from earling.runs.folder import REPORT, Folder, claim, claim_file
+from earling.runs.locking import MANIFEST, finish_saving
+from earling.runs.run import Run, provenance
+from earling.runs.saving import FIGURES, FORMAT_VERSION, load_run, replacing_run, save_run
 from earling.runs.tables import skipped_table, to_csv
 
 __all__ = [
+    "FIGURES",
     "FORMAT_VERSION",
     "MANIFEST",
     "REPORT",
+    "Folder",
     "Run",
-    "check_destination",
     "claim",
-    "claims_out",
+    "claim_file",
     "finish_saving",
     "load_run",
     "provenance",
+    "replacing_run",
     "save_run",
     "skipped_table",
     "to_csv",

@@ -1,154 +1,277 @@
-"""A Run's folder: one command at a time, and contents that change all at once or not at all.
+"""Where commands write. Only a file that Earling wrote, and that is unchanged, is ever replaced.
 
-New files gather in a hidden folder. One rename, to `.saving`, makes them the Run. Whoever comes
-next finishes moving them into place, so a kill at any point leaves the old Run or the new.
+A hidden record holds the digest of each file written. Any other file is the user's, and stays.
 """
 
-import inspect
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from functools import wraps
-from itertools import takewhile
-from pathlib import Path
-from typing import ParamSpec, TypeVar
-
-import filelock
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from earling.core.errors import EarlingError
-from earling.core.storage import SCRATCH, StrPath, check_room, move, scratch_name, writing
+from earling.core.progress import notice
+from earling.core.storage import (
+    StrPath,
+    atomic,
+    check_room,
+    file_digest,
+    scratch_name,
+    write_text,
+    writing,
+)
+from earling.runs.locking import MANIFEST, commit, files_in, locked, sweep
 
-MANIFEST = "run.json"
-LOCK, SAVING, OBSOLETE = ".earling.lock", ".saving", ".obsolete"
+RUN, REPORT = "run", "report.html"
 LEAST_ROOM = 5_000_000  # bytes, for the smallest Run and its report
 ELSEWHERE = "Choose another --out."
+# What a command writes last. In a folder with no record, a file saved since has been edited.
+_LAST = {RUN: (MANIFEST, REPORT), "align": ("fit.csv",)}
+# A second TextGrid or array beside the user's would be read as that of another recording.
+_WRITTEN_BESIDE = (".csv", ".ctm", ".html", ".svg", ".pdf")
+_TAGGER, _WEIGHTS = "tagger.json", ".safetensors"
+_MOST_NAMED = 50
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-_held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
+
+@dataclass
+class Record:
+    files: dict[str, str] = field(default_factory=dict)  # digests, by path within the folder
+    settings: dict[str, Any] = field(default_factory=dict)  # of a command that can add recordings
+    recordings: dict[str, Any] = field(default_factory=dict)  # what it knows of each finished one
+    unrecorded_until: int = 0  # files no newer are probably Earling's, from before the record
 
 
-def check_destination(out: StrPath, overwrite: bool) -> Path:
-    """Refuse a folder that saving would harm, that is in use, or that cannot be written."""
-    with claim(out, overwrite) as folder:
-        return folder
+class Folder:
+    """A folder that this command has claimed."""
+
+    def __init__(self, path: Path, overwrite: bool = False, kind: str = RUN) -> None:
+        self.path, self.overwrite, self._file = path, overwrite, f".earling-{kind}.json"
+        last = [path / name for name in _LAST.get(kind, ()) if (path / name).is_file()]
+        self.used = bool(last) or (kind != RUN and (path / self._file).exists())
+        try:
+            self.record = Record(**json.loads((path / self._file).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            self.record = Record(
+                unrecorded_until=max((own.stat().st_mtime_ns for own in last), default=0)
+            )
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.path).as_posix()
+
+    def unchanged(self, name: str) -> bool:
+        path, known = self.path / name, self.record.files.get(name)
+        return bool(known) and _is_plain(path) and file_digest(path) == known
+
+    def written(self, name: str) -> Path:
+        """Where Earling's version of this file is: there, or beside the user's."""
+        names = takewhile(lambda own: own == name or (self.path / own).exists(), _versions(name))
+        return self.path / next((own for own in names if own in self.record.files), name)
+
+    def free_name(self, name: str) -> str:
+        """`name`, or where the user's file has that, `NAME.new.EXT`."""
+        return next(own for own in _versions(name) if not self._is_users(own))
+
+    def require_settings(self, settings: Mapping[str, Any]) -> None:
+        """Recordings are added only to what was made with the same settings."""
+        settings, before = json.loads(json.dumps(settings, default=str)), self.record.settings
+        if self.overwrite or not self.used:
+            self.record.recordings = {}
+        elif settings != before:
+            changed = [name for name in settings if before.get(name) != settings[name]]
+            why = f"made with other settings ({', '.join(changed)})" if before else "of a command"
+            raise EarlingError(
+                f"{self.path} already holds results {why}. "
+                "Choose another --out, or pass --overwrite."
+            )
+        self.record.settings = settings
+
+    @contextmanager
+    def replacing(self, stale: Iterable[Path] = ()) -> Iterator[Path]:
+        """Yields an empty folder, whose files all join this one once the block has ended well.
+
+        Earling's files that are `stale`, or in a `stale` folder, go even if nothing replaces them.
+        """
+        staging = scratch_name(self.path / MANIFEST)
+        try:
+            with writing(self.path):
+                staging.mkdir()
+                yield staging
+                self._commit(staging, {self.name(path) for path in stale})
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _commit(self, staging: Path, stale: set[str]) -> None:
+        new = {p.relative_to(staging).as_posix(): file_digest(p) for p in files_in(staging)}
+        old = {*new, *stale, *(own for own in self.record.files if _within(own, stale))}
+        old = {name for name in old if name in new or not (self.path / name).is_dir()}
+        files = {name: own for name, own in self.record.files.items() if name not in old}
+        obsolete, kept, backed_up = self._sorted(old, new, staging)
+        lines = []
+        for name in sorted(kept):
+            lines.append(str(self.path / name))
+            if name in new and name.endswith(_WRITTEN_BESIDE):
+                beside = self.free_name(name)
+                (staging / name).rename(staging / beside)
+                new[beside] = new.pop(name)
+            elif new.pop(name, None):
+                (staging / name).unlink()
+            if (beside := self.free_name(name)) in new:
+                lines[-1] += f" (the new version is {PurePosixPath(beside).name})"
+        backup = next(own for n in count(1) if not (self.path / (own := f"backup-{n}")).exists())
+        for name in backed_up:
+            # Under another suffix, so that a reader of alignments does not find two of each.
+            copy = staging / backup / (name if self._unit(name, staging) else f"{name}.bak")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path / name, copy)
+        self.record.files = files | new
+        write_text(staging / self._file, json.dumps(vars(self.record)))
+        commit(staging, (obsolete | backed_up) - set(new))
+        if lines:
+            notice(f"Kept, as edited or not written by Earling:\n{_listed(lines)}")
+        if backed_up:
+            notice(
+                f"Moved to {self.path / backup}, since they may hold your edits:\n"
+                + _listed(sorted(backed_up))
+            )
+
+    def _sorted(
+        self, names: set[str], new: Mapping[str, str], staging: Path
+    ) -> tuple[set[str], set[str], set[str]]:
+        """Of the files that exist: those that may go, those that stay, and those to back up."""
+        there = {name for name in names if _exists(self.path / name)}
+        obsolete = {
+            name
+            for name in there
+            if self.unchanged(name)
+            or (
+                name in new
+                and _is_plain(path := self.path / name)
+                and file_digest(path) == new[name]
+            )
+        }
+        kept = {name for name in there - obsolete if self._is_users(name)}
+        backed_up = there - obsolete - kept
+        # An edited description with new weights would be a tagger that nobody trained.
+        for unit in {self._unit(name, staging) for name in there - obsolete} - {""}:
+            members = {name for name in there if self._unit(name, staging) == unit}
+            obsolete, kept, backed_up = obsolete - members, kept - members, backed_up - members
+            (backed_up if members & set(new) else kept).update(members)
+        return obsolete, kept, backed_up
+
+    def _unit(self, name: str, staging: Path) -> str:
+        """The tagger or Run whose files go together, and can have no other names."""
+        for parent in PurePosixPath(name).parents[:-1]:
+            marks = (
+                root / parent / own for root in (self.path, staging) for own in (_TAGGER, MANIFEST)
+            )
+            if any(mark.exists() for mark in marks):
+                return str(parent)
+        if name == _TAGGER or name.endswith(_WEIGHTS):
+            return _TAGGER
+        return name if name == MANIFEST else ""
+
+    def _is_users(self, name: str) -> bool:
+        if not _is_plain(path := self.path / name):
+            return _exists(path)
+        if name in self.record.files:
+            return not self.unchanged(name)
+        return path.stat().st_mtime_ns > self.record.unrecorded_until
 
 
 @contextmanager
-def claim(out: StrPath, overwrite: bool) -> Iterator[Path]:
-    """Check the folder, and keep other commands out of it. Enter it before long work.
+def claim(
+    out: StrPath, overwrite: bool = False, kind: str = RUN, *, adding: bool = False
+) -> Iterator[Folder]:
+    """Check the folder, and keep other commands out of it. Enter it once, before long work.
 
-    It may be nested. Hidden entries are left alone, and a new folder that stays empty is removed.
+    A Run needs a folder of its own. A command that writes plain files gives its name as `kind`,
+    and may share one. One that is `adding` goes on to call `require_settings`.
     """
-    folder = Path(out)
-    not_ours = f"{folder} exists and is not a Run. Choose a new or empty folder."
-    if folder.is_file():
-        raise EarlingError(not_ours)
+    path = Path(out)
+    not_ours = f"{path} exists and is not a Run. Choose a new or empty folder."
+    if path.is_file():
+        raise EarlingError(not_ours if kind == RUN else f"{path} is a file. --out names a folder.")
+    with _made(path):
+        check_room(path, LEAST_ROOM, "The results", ELSEWHERE)
+        with locked(path):
+            if kind == RUN and not (path / MANIFEST).exists() and any(path.glob("[!.]*")):
+                raise EarlingError(not_ours)
+            folder = Folder(path, overwrite, kind)
+            if folder.used and not overwrite and not (adding and folder.record.settings):
+                held = "a Run" if kind == RUN else f"the results of `earling {kind}`"
+                raise EarlingError(
+                    f"{path} already holds {held}. Choose another --out, or pass --overwrite."
+                )
+            if not adding:
+                folder.record.settings, folder.record.recordings = {}, {}
+            sweep(path)
+            yield folder
+
+
+@contextmanager
+def claim_file(out: StrPath, overwrite: bool = False) -> Iterator[Path]:
+    """Check one file's name before long work. Yields the path to write, which becomes `out`."""
+    path = Path(out)
+    record = path.with_name(f".{path.name}.earling")
+
+    def old_digests() -> list[str]:
+        if not _exists(path):
+            return []
+        known = record.read_text("utf-8", "replace").split() if record.is_file() else []
+        if not _is_plain(path) or (found := file_digest(path)) not in known:
+            raise EarlingError(
+                f"{path} exists, and was edited or not written by Earling, so not even "
+                "--overwrite replaces it. Choose another name, or move it away."
+            )
+        if not overwrite:
+            raise EarlingError(f"{path} exists. Choose another name, or pass --overwrite.")
+        return [found]
+
+    old_digests()
+    with _made(path.parent):
+        check_room(path.parent, 0, path.name, "Choose another name.")
+        with atomic(path) as scratch:
+            yield scratch
+            # Both digests, so that a kill before the rename leaves a file that is still known.
+            write_text(record, "\n".join([*old_digests(), file_digest(scratch)]))
+
+
+@contextmanager
+def _made(folder: Path) -> Iterator[None]:
+    """New folders that stay empty are removed again."""
     made = list(takewhile(lambda path: not path.exists(), (folder, *folder.parents)))
     try:
-        if folder.resolve() not in _held.get():
-            check_room(folder, LEAST_ROOM, "A Run", ELSEWHERE)
-        with _locked(folder):
-            _move_in(folder)
-            if not (folder / MANIFEST).exists():
-                if any(not entry.name.startswith(".") for entry in folder.iterdir()):
-                    raise EarlingError(not_ours)
-            elif not overwrite:
-                raise EarlingError(
-                    f"{folder} already holds a Run. Choose another --out, or pass --overwrite."
-                )
-            _sweep(folder)
-            yield folder
+        yield
     finally:
         for path in made:
             with suppress(OSError):
                 path.rmdir()
 
 
-def claims_out(workflow: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Runs a function that has the parameters `out` and `overwrite` under their `claim`."""
-    signature = inspect.signature(workflow)
-
-    @wraps(workflow)
-    def claiming(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        given = signature.bind(*args, **kwargs).arguments
-        with claim(given["out"], given.get("overwrite", False)):
-            return workflow(*args, **kwargs)
-
-    return claiming
+def _versions(name: str) -> Iterator[str]:
+    path = PurePosixPath(name)
+    return (str(path.with_stem(path.stem + ".new" * times)) for times in count())
 
 
-@contextmanager
-def replacing(folder: Path, obsolete: Iterable[Path]) -> Iterator[Path]:
-    """Yields an empty folder, whose files then join a claimed `folder` as the `obsolete` leave."""
-    staging = scratch_name(folder / MANIFEST)
-    try:
-        with writing(folder):
-            staging.mkdir()
-            yield staging
-            names = [path.relative_to(folder).as_posix() for path in obsolete]
-            (staging / OBSOLETE).write_text(json.dumps(names), "utf-8")
-            move(staging, folder / SAVING)
-            _move_in(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+def _within(name: str, stale: set[str]) -> bool:
+    """Earling's version beside an edited file is as stale as that file."""
+    path = PurePosixPath(name)
+    while path.stem.endswith(".new"):
+        path = path.with_stem(path.stem.removesuffix(".new"))
+    return any(str(own) in stale for own in (path, *path.parents))
 
 
-def finish_saving(folder: Path) -> None:
-    """Complete a save that a kill cut short. Call it before reading."""
-    if (folder / SAVING / MANIFEST).exists():
-        with _locked(folder):
-            _move_in(folder)
+def _exists(path: Path) -> bool:
+    return path.exists() or path.is_symlink()
 
 
-def _move_in(folder: Path) -> None:
-    """Any step may be repeated. The manifest leaves first and comes last."""
-    ready = folder / SAVING
-    if (ready / MANIFEST).exists():
-        (folder / MANIFEST).unlink(missing_ok=True)
-        if (ready / OBSOLETE).exists():
-            for name in json.loads((ready / OBSOLETE).read_bytes()):
-                # A Run may come from someone else, and must not reach out of its folder.
-                if (folder / name).parent.resolve().is_relative_to(folder.resolve()):
-                    (folder / name).unlink(missing_ok=True)
-            (ready / OBSOLETE).unlink()
-        files = [path for path in ready.rglob("*") if path.is_file()]
-        for file in sorted(files, key=lambda path: path == ready / MANIFEST):
-            target = folder / file.relative_to(ready)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            move(file, target)
-    shutil.rmtree(ready, ignore_errors=True)
+def _is_plain(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
-def _sweep(folder: Path) -> None:
-    """Remove what killed commands were writing."""
-    for entry in folder.iterdir():
-        if SCRATCH.fullmatch(entry.name):
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock of a process that dies, so none is ever stale."""
-    if (key := folder.resolve()) in _held.get():
-        yield
-        return
-    lock = filelock.FileLock(key / LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise EarlingError(
-            f"Another command is writing to {folder}. Wait for it, or choose another folder."
-        ) from error
-    except (NotImplementedError, OSError):
-        pass  # some clusters' file systems have no locks, and must still take a Run
-    token = _held.set(_held.get() | {key})
-    try:
-        yield
-    finally:
-        _held.reset(token)
-        with suppress(OSError):  # Windows refuses, and there the release removes it
-            (key / LOCK).unlink()
-        lock.release()
+def _listed(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _MOST_NAMED:,} more"] * (len(lines) > _MOST_NAMED)
+    return "\n".join(f"  {line}" for line in lines[:_MOST_NAMED] + more)

@@ -11,7 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-REPORT = "report.html"
+from earling.runs.folder import REPORT, Folder
+
 NOTEBOOK_BYTES = 5_000_000  # a notebook stores what it shows, and a report may hold much audio
 
 
@@ -29,7 +30,7 @@ class Run:
 
     @property
     def report(self) -> Path:
-        return self.path / REPORT
+        return Folder(self.path).written(REPORT)
 
     def _repr_html_(self) -> str:
         """The report, in a frame that keeps its styles apart. Failing that, the results."""

@@ -1,37 +1,40 @@
 """The format of a saved Run: a CSV file for each table, and a manifest."""
 
 import json
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from earling.core.errors import EarlingError
 from earling.core.storage import StrPath
-from earling.runs.folder import MANIFEST, claim, finish_saving, replacing
-from earling.runs.run import REPORT, Run
+from earling.runs.folder import REPORT, Folder, claim
+from earling.runs.locking import MANIFEST, finish_saving
+from earling.runs.run import Run
 from earling.runs.tables import column_type, read_table, to_csv
 
 FORMAT_VERSION = 1
+FIGURES = "figures"
 
 
-def save_run(
-    run: Run,
-    out: StrPath,
-    overwrite: bool = False,
-    beside: Callable[[Path], None] | None = None,
-    stale: Iterable[Path] = (),
-) -> None:
-    """All or nothing. Of what `out` holds, only the old Run's own files and the `stale` ones go.
+@contextmanager
+def replacing_run(run: Run, folder: Folder, stale: Iterable[Path] = ()) -> Iterator[Path]:
+    """As `Folder.replacing`, with the Run's tables already in what it yields.
 
-    `beside` writes other files of the Run, such as a tagger, into the folder that it is given.
+    A table that the user edited stays, and is no longer part of the Run: the manifest names the
+    new one beside it.
     """
-    with claim(out, overwrite) as folder:
-        old = [folder / REPORT, *_table_files(folder), *stale]
-        with replacing(folder, old) as staging:
-            if beside:
-                beside(staging)
-            _write(run, staging)
+    files = {name: folder.free_name(f"{name}.csv") for name in run.tables}
+    old = [REPORT, FIGURES, *_table_files(folder.path), *(f"{name}.csv" for name in run.tables)]
+    with folder.replacing([*(folder.path / name for name in old), *stale]) as staging:
+        _write(run, staging, files)
+        yield staging
+
+
+def save_run(run: Run, out: StrPath, overwrite: bool = False) -> None:
+    """Its tables alone, with no report."""
+    with claim(out, overwrite) as folder, replacing_run(run, folder):
+        pass
 
 
 def load_run(path: StrPath) -> Run:
@@ -39,7 +42,7 @@ def load_run(path: StrPath) -> Run:
     finish_saving(folder := Path(path))
     manifest = _read_manifest(folder)
     tables = {
-        name: read_table(folder / f"{name}.csv", types, manifest.get("rows", {}).get(name))
+        name: read_table(folder / _file(manifest, name), types, manifest.get("rows", {}).get(name))
         for name, types in manifest["tables"].items()
     }
     if repr(_read_manifest(folder)) != repr(manifest):  # as text, since NaN equals nothing
@@ -47,15 +50,20 @@ def load_run(path: StrPath) -> Run:
     return Run(manifest["kind"], manifest["settings"], tables, manifest["provenance"], folder)
 
 
-def _table_files(folder: Path) -> list[Path]:
+def _file(manifest: Mapping[str, Any], table: str) -> str:
+    return Path(manifest.get("files", {}).get(table, f"{table}.csv")).name
+
+
+def _table_files(folder: Path) -> list[str]:
     with suppress(EarlingError):  # there is no Run, or it is too damaged to say
-        return [folder / Path(f"{name}.csv").name for name in _read_manifest(folder)["tables"]]
+        manifest = _read_manifest(folder)
+        return [_file(manifest, name) for name in manifest["tables"]]
     return []
 
 
-def _write(run: Run, folder: Path) -> None:
+def _write(run: Run, folder: Path, files: Mapping[str, str]) -> None:
     for name, table in run.tables.items():
-        (folder / f"{name}.csv").write_text(to_csv(table), encoding="utf-8", newline="\n")
+        (folder / files[name]).write_text(to_csv(table), encoding="utf-8", newline="\n")
     manifest = {
         "format": FORMAT_VERSION,
         "kind": run.kind,
@@ -67,6 +75,7 @@ def _write(run: Run, folder: Path) -> None:
             for name, table in run.tables.items()
         },
         "rows": {name: len(table) for name, table in run.tables.items()},
+        "files": {name: file for name, file in files.items() if file != f"{name}.csv"},
     }
     text = json.dumps(manifest, indent=2, ensure_ascii=False)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")

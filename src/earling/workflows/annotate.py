@@ -43,11 +43,11 @@ def annotate(
         Source(recordings, tier or (), alignments=alignments, **options),
     )
     with claim(out, overwrite) as folder:
-        if (folder / DESCRIPTION).exists() or (folder / "taggers").exists():
+        if (folder.path / DESCRIPTION).exists() or (folder.path / "taggers").exists():
             raise EarlingError(f"{out} holds a tagger. Choose another --out.")
-        textgrids.check_apart(folder, recordings, alignments)
+        textgrids.check_apart(folder.path, recordings, alignments)
         corpus = _recordings(model, source, transcripts)
-        files, encoder = textgrids.destinations(corpus, folder, format), model.encoder()
+        files, encoder = textgrids.destinations(corpus, folder.path, format), model.encoder()
         aligned, given = _given_units(replace(corpus, skipped=()), model, source)
         done = annotation(model, encoder, corpus, given, source.cache)
         corpus = require_usable(corpus.skipping(done.reasons))
@@ -83,7 +83,7 @@ def annotate(
         run = Run(
             "annotation", settings, tables, provenance(encoder=model.description.encoder.revision)
         )
-        return publish(run, folder, overwrite, write_tiers, files.files())
+        return publish(run, folder, write_tiers, files.files())
 
 
 def posteriors(

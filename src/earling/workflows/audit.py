@@ -35,11 +35,11 @@ def audit(
     """
     source = Source(corpus, tiers, **options)
     with claim(out, overwrite) as folder:
-        textgrids.check_apart(folder, corpus, source.alignments)
+        textgrids.check_apart(folder.path, corpus, source.alignments)
         encoder, chosen = encoder_and_layers(model, layers)
         labelled = load_tasks(source, BOTH_FORMS if source.alignments else SURFACE)
         check_learnable(labelled)
-        files = textgrids.destinations(labelled.corpus, folder / CORRECTIONS)
+        files = textgrids.destinations(labelled.corpus, folder.path / CORRECTIONS)
         # These import torch, so every refusal comes first.
         from earling.learners.tagger_training import TaggerTraining
         from earling.tagging import suspects
@@ -69,4 +69,4 @@ def audit(
                     write(name, corrected)
 
         run = Run("audit", settings, tables, record)
-        return publish(run, folder, overwrite, write_corrections, files.files())
+        return publish(run, folder, write_corrections, [files.out])

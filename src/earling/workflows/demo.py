@@ -46,7 +46,7 @@ def demo(
             shutil.copytree(speech, staging / "speech")
             switch_replicate(staging / SWITCH)
 
-        return publish(run, folder, overwrite, beside)
+        return publish(run, folder, beside, [folder.path / "taggers"])
 
 
 def _unused_folder() -> Path:

@@ -32,7 +32,7 @@ def evaluate(
     tagger = load_tagger(model)
     source = Source(corpus, tiers or [t.tier for t in tagger.tasks.values() if t.named], **options)
     with claim(out, overwrite) as folder:
-        if (folder / DESCRIPTION).exists() or (folder / "taggers").exists():
+        if (folder.path / DESCRIPTION).exists() or (folder.path / "taggers").exists():
             raise EarlingError(f"{out} holds a tagger. Choose another --out.")
         encoder, chosen = tagger.encoder(), tagger.description.encoder
         labelled = matched(load_tasks(source, *tagger.tone_task), tagger.classes)
@@ -58,4 +58,4 @@ def evaluate(
             "tone_form": labelled.tone_form,
         }
         record = provenance(audio=features.fingerprint, encoder=chosen.revision)
-        return publish(Run("evaluation", settings, tables, record), out, overwrite)
+        return publish(Run("evaluation", settings, tables, record), folder)

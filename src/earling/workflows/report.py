@@ -1,6 +1,7 @@
 """`earling report`, and the last step of every command that makes a Run."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -9,7 +10,7 @@ from earling.core.errors import EarlingError
 from earling.core.storage import StrPath, write_text
 from earling.report import chapters, render
 from earling.report.page import export, for_notebooks, page
-from earling.runs import REPORT, Run, claim, load_run, save_run
+from earling.runs import FIGURES, REPORT, Folder, Run, claim, claim_file, load_run, replacing_run
 
 
 def write_report(*runs: StrPath, out: StrPath | None = None) -> Path:
@@ -20,15 +21,22 @@ def write_report(*runs: StrPath, out: StrPath | None = None) -> Path:
     """
     if not runs:
         raise EarlingError("Name at least one Run to report on")
-    loaded = [load_run(run) for run in runs]
-    path = Path(out) if out else loaded[0].path / (REPORT if len(runs) == 1 else "comparison.html")
+    loaded = _with_parts([load_run(run) for run in runs])
+    home, name = loaded[0].path, REPORT if len(runs) == 1 else "comparison.html"
+    path = Path(out or home / name)
     if path.suffix.lower() not in (".html", ".htm"):
         raise EarlingError(f"--out names the page to write, such as {path / REPORT}")
-    if len(runs) == 1 and not out:
-        _write_own_report(loaded[0])
-    else:
-        write_text(path, render(_with_parts(loaded)))
-    return path
+    if path.resolve() != (home / name).resolve():
+        with claim_file(path, overwrite=True) as scratch:
+            write_text(scratch, render(loaded))
+        return path
+    stale = [home / name, home / FIGURES] if name == REPORT else [home / name]
+    with claim(home, overwrite=True, adding=True) as folder, folder.replacing(stale) as staging:
+        if name == REPORT:
+            _draw(loaded, staging)
+        else:
+            write_text(staging / name, render(loaded))
+    return folder.written(name)
 
 
 def figures(run: Run | StrPath) -> dict[str, Figure]:
@@ -39,21 +47,33 @@ def figures(run: Run | StrPath) -> dict[str, Figure]:
 
 def publish(
     run: Run,
-    out: StrPath,
-    overwrite: bool = False,
+    folder: Folder,
     beside: Callable[[Path], None] | None = None,
     stale: Iterable[Path] = (),
 ) -> Run:
-    """Save a Run, as `save_run` does, and then its report, so that no fault there loses it."""
-    with claim(out, overwrite):
-        save_run(run, out, overwrite, beside, stale)
-        saved = load_run(out)
+    """Save a Run and its report in a claimed folder: all of it, or nothing.
+
+    `beside` writes other files, such as a tagger, into the folder that it is given. Earling's
+    files that are `stale`, or in a `stale` folder, go even if nothing replaces them.
+    """
+    failure = None
+    with replacing_run(run, folder, stale) as staging:
+        if beside:
+            beside(staging)
+        saved, *parts = _with_parts([load_run(staging)])
+        saved = replace(saved, path=folder.path)
+        parts = [replace(own, path=folder.path / own.path.name) for own in parts]
         try:
-            _write_own_report(saved)
+            _draw([saved, *parts], staging)
         except (EarlingError, OSError) as error:
-            raise EarlingError(
-                f"The Run is saved, and `earling report {out}` will finish its report. {error}"
-            ) from error
+            if folder.used:
+                raise
+            failure = error  # with no earlier Run to protect, the work is worth more
+    if failure:
+        raise EarlingError(
+            f"The Run is saved, and `earling report {folder.path}` will finish its report. "
+            f"{failure}"
+        ) from failure
     return saved
 
 
@@ -63,8 +83,8 @@ def _with_parts(runs: Sequence[Run]) -> list[Run]:
     return [*runs, *(load_run(folder) for folder in folders if folder.exists())]
 
 
-def _write_own_report(run: Run) -> None:
-    """The page goes last, so that beside one there are no figures of an earlier Run."""
-    made = chapters(_with_parts([run]))
-    export(made[0], run.path / "figures")
-    write_text(run.report, page(made))
+def _draw(runs: Sequence[Run], folder: Path) -> None:
+    """The first Run's figures, and the page."""
+    made = chapters(runs)
+    export(made[0], folder / FIGURES)
+    write_text(folder / REPORT, page(made))

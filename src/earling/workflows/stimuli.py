@@ -1,6 +1,7 @@
 """`earling switch stimuli`, `measure` and `metalab`: real speech, and real infants."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath, cache_folder, file_digest, write_text
-from earling.runs import Run, check_destination, claims_out, provenance, to_csv
+from earling.runs import Run, claim, claim_file, provenance, to_csv
 from earling.switch.infants.check import check_infants, fitted
 from earling.switch.stimuli import choice, layers, listener, prediction
 from earling.switch.stimuli.scales import Scale
@@ -18,7 +19,6 @@ from earling.workflows.report import publish
 Names = str | Sequence[str]  # a list, or text with commas between its items
 
 
-@claims_out
 def switch_stimuli(
     table: StrPath,
     words: Names,
@@ -43,31 +43,33 @@ def switch_stimuli(
     `choose_talkers` or `choose_tokens` is the budget of the suggested stimuli.
     `encoder_layers` repeats the experiment on each layer of a wav2vec 2.0 `model`.
     """
-    check_destination(out, overwrite)
-    stimuli = read_stimuli(Path(table), _two_words(words), _listed(cues), encoding=encoding)
-    rows = listener.paired(stimuli.table.cells.assign(row=stimuli.table.cells.index), stimuli.words)
-    budget = _budget(choose_talkers, choose_tokens, rows)
-    if encoder_layers or model:
-        layers.check_tokens(rows, stimuli.clips)
-    measured = _measure(stimuli, stops, cache)
-    kept = listener.paired(measured, stimuli.words)
-    scales = listener.usable_cues(kept, stimuli.scales)
-    tokens = listener.hear(kept, stimuli.words, scales, voice)
-    encoded = _by_layer(stimuli, kept, model, seed, cache) if encoder_layers or model else None
-    tables = {"cues": measured, **prediction.predict(tokens, kept, stimuli.words, scales, seed)}
-    if budget is None and len(tokens.talkers) > 1:
-        budget = choice.usual_budget(tables["outcomes"])
-    tables |= fitted() | (choice.choose(tokens, kept, budget, seed) if budget else {})
-    tables |= {"layers": encoded[1]} if encoded else {}
-    settings = _described(stimuli, scales, measured, kept, bool(cues)) | {
-        "voice": voice,
-        "budget": budget and budget._asdict(),
-        "model": encoded and encoded[0],
-        "draws": prediction.DRAWS,
-        "seed": seed,
-    }
-    made = provenance("praat-parselmouth", table=file_digest(Path(table)))
-    return publish(Run("stimuli", settings, tables, made), out, overwrite)
+    with claim(out, overwrite) as folder:
+        stimuli = read_stimuli(Path(table), _two_words(words), _listed(cues), encoding=encoding)
+        rows = listener.paired(
+            stimuli.table.cells.assign(row=stimuli.table.cells.index), stimuli.words
+        )
+        budget = _budget(choose_talkers, choose_tokens, rows)
+        if encoder_layers or model:
+            layers.check_tokens(rows, stimuli.clips)
+        measured = _measure(stimuli, stops, cache)
+        kept = listener.paired(measured, stimuli.words)
+        scales = listener.usable_cues(kept, stimuli.scales)
+        tokens = listener.hear(kept, stimuli.words, scales, voice)
+        encoded = _by_layer(stimuli, kept, model, seed, cache) if encoder_layers or model else None
+        tables = {"cues": measured, **prediction.predict(tokens, kept, stimuli.words, scales, seed)}
+        if budget is None and len(tokens.talkers) > 1:
+            budget = choice.usual_budget(tables["outcomes"])
+        tables |= fitted() | (choice.choose(tokens, kept, budget, seed) if budget else {})
+        tables |= {"layers": encoded[1]} if encoded else {}
+        settings = _described(stimuli, scales, measured, kept, bool(cues)) | {
+            "voice": voice,
+            "budget": budget and budget._asdict(),
+            "model": encoded and encoded[0],
+            "draws": prediction.DRAWS,
+            "seed": seed,
+        }
+        made = provenance("praat-parselmouth", table=file_digest(Path(table)))
+        return publish(Run("stimuli", settings, tables, made), folder)
 
 
 def switch_measure(
@@ -82,23 +84,21 @@ def switch_measure(
     """The cues of every recording in a table of `file,word,talker`; also saved as `out`."""
     if out and Path(out).suffix.lower() != ".csv":
         raise EarlingError(f"--out names the table to write, such as {Path(out, 'cues.csv')}")
-    if out and Path(out).exists() and not overwrite:
-        raise EarlingError(f"{out} exists. Choose another --out, or pass --overwrite.")
-    measured = _measure(read_stimuli(Path(table), None, encoding=encoding), stops, cache)
-    if out:
-        write_text(Path(out), to_csv(measured))
+    with claim_file(out, overwrite) if out else nullcontext() as scratch:
+        measured = _measure(read_stimuli(Path(table), None, encoding=encoding), stops, cache)
+        if scratch:
+            write_text(scratch, to_csv(measured))
     return measured
 
 
-@claims_out
 def switch_metalab(
     table: StrPath, out: StrPath, overwrite: bool = False, *, encoding: str | None = None
 ) -> Run:
     """Score the model against real infants, from your copy of MetaLab's `switchTask.csv`."""
-    check_destination(out, overwrite)
-    tables = check_infants(Path(table), encoding)
-    made = provenance("scipy", table=file_digest(Path(table)))
-    return publish(Run("metalab", {"table": str(table)}, tables, made), out, overwrite)
+    with claim(out, overwrite) as folder:
+        tables = check_infants(Path(table), encoding)
+        made = provenance("scipy", table=file_digest(Path(table)))
+        return publish(Run("metalab", {"table": str(table)}, tables, made), folder)
 
 
 def _described(

@@ -13,7 +13,7 @@ from earling.core.storage import StrPath
 from earling.core.text import read_text
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder, check_layers
-from earling.runs import Run, claim, load_run, provenance
+from earling.runs import Folder, Run, claim, load_run, provenance
 from earling.study.conditions import Environment
 from earling.study.resume import FOLDER, ResumeStore, Taggers, forget, save_taggers
 from earling.study.settings import Job, Scheduler, Study, load_environments, read_study, study_file
@@ -52,8 +52,10 @@ def run_study(
     )
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
         return _under_torchrun(command)
-    with claim(out, overwrite):
-        return command.save(*(_on_cluster(command, cluster) if cluster else command.complete()))
+    with claim(out, overwrite) as folder:
+        return command.save(
+            folder, *(_on_cluster(command, cluster) if cluster else command.complete())
+        )
 
 
 def estimate_study(
@@ -118,8 +120,8 @@ class StudyCommand:
         record = provenance("torch", "numba", seconds=seconds, **results.facts())
         return Run("study", settings, tables, record), results.taggers()
 
-    def save(self, run: Run, taggers: Taggers) -> Run:
-        saved = publish(run, self.out, self.overwrite, partial(save_taggers, taggers))
+    def save(self, folder: Folder, run: Run, taggers: Taggers) -> Run:
+        saved = publish(run, folder, partial(save_taggers, taggers), [folder.path / "taggers"])
         forget(self.out)
         return saved
 
@@ -166,8 +168,8 @@ def _under_torchrun(command: StudyCommand) -> Run:
 
     with process_group():
         if leads():
-            with claim(command.out, command.overwrite):
-                command.save(*command.complete(select))
+            with claim(command.out, command.overwrite) as folder:
+                command.save(folder, *command.complete(select))
         else:
             wait_for_all()
             command.run(select)

@@ -5,7 +5,7 @@ from pathlib import Path
 from earling.core.errors import EarlingError
 from earling.core.settings import check_settings
 from earling.core.storage import StrPath
-from earling.runs import Run, claims_out, provenance
+from earling.runs import Run, claim, provenance
 from earling.switch.design import Design
 from earling.switch.experiment import run_design
 from earling.switch.paper_sweep import MOST_SWEEP_LEARNERS
@@ -14,7 +14,6 @@ from earling.switch.variants import built_in, built_in_text, read_design, with_o
 from earling.workflows.report import publish
 
 
-@claims_out
 def switch_replicate(
     out: StrPath,
     learners: int = 5000,
@@ -26,15 +25,17 @@ def switch_replicate(
 
     Each simulation has `learners` learners, and each of the sweep's settings `sweep_learners`.
     """
-    with_options(built_in("variability"), learners=learners, seed=seed)
-    if not 1 <= sweep_learners <= MOST_SWEEP_LEARNERS:
-        raise EarlingError(f"--sweep-learners must be from 1 to {MOST_SWEEP_LEARNERS}, such as 100")
-    tables = replicate(learners, sweep_learners, seed)
-    settings = {"learners": learners, "sweep_learners": sweep_learners, "seed": seed}
-    return publish(Run("switch-paper", settings, tables, provenance("numba")), out, overwrite)
+    with claim(out, overwrite) as folder:
+        with_options(built_in("variability"), learners=learners, seed=seed)
+        if not 1 <= sweep_learners <= MOST_SWEEP_LEARNERS:
+            raise EarlingError(
+                f"--sweep-learners must be from 1 to {MOST_SWEEP_LEARNERS}, such as 100"
+            )
+        tables = replicate(learners, sweep_learners, seed)
+        settings = {"learners": learners, "sweep_learners": sweep_learners, "seed": seed}
+        return publish(Run("switch-paper", settings, tables, provenance("numba")), folder)
 
 
-@claims_out
 def switch_run(
     design: StrPath | dict[str, object],
     out: StrPath,
@@ -45,13 +46,14 @@ def switch_run(
     encoding: str | None = None,
 ) -> Run:
     """Simulate a design: a TOML file, the name of a built-in one, or the same keys as a dict."""
-    if isinstance(design, dict):
-        checked = check_settings(design, Design, "The design")
-    else:
-        checked = read_design(Path(design), encoding)
-    checked = with_options(checked, learners=learners, seed=seed)
-    run = Run("switch-design", checked.model_dump(), run_design(checked), provenance("numba"))
-    return publish(run, out, overwrite)
+    with claim(out, overwrite) as folder:
+        if isinstance(design, dict):
+            checked = check_settings(design, Design, "The design")
+        else:
+            checked = read_design(Path(design), encoding)
+        checked = with_options(checked, learners=learners, seed=seed)
+        run = Run("switch-design", checked.model_dump(), run_design(checked), provenance("numba"))
+        return publish(run, folder)
 
 
 def switch_design(name: str = "starter") -> str:

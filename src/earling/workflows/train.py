@@ -11,7 +11,7 @@ from earling.corpora.tasks import TONE_TIERS, ToneForm, check_learnable
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder
 from earling.encoders.features import corpus_features
 from earling.learners.finetuning.settings import FinetuningSettings
-from earling.learners.tagger import save_tagger
+from earling.learners.tagger import ENCODER_WEIGHTS, save_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
 from earling.runs import Run, claim, provenance, skipped_table
 from earling.workflows.loading import LabelOptions, Source, load_tasks
@@ -42,7 +42,7 @@ def train(
     source, finetuning = Source(corpus, tiers, **options), _finetuning(finetune, layers, robust)
     if tones not in TONE_TIERS:
         raise EarlingError(f"--tones is citation or surface, not {tones!r}")
-    with claim(out, overwrite):
+    with claim(out, overwrite) as folder:
         if finetuning:
             encoder, layers = Encoder(model or DEFAULT_MODEL), finetuning.layers
             finetuning.check(encoder)
@@ -88,7 +88,7 @@ def train(
             "torch", audio=features.fingerprint, encoder=encoder.checkpoint.revision
         )
         run = Run("training", settings, tables, record)
-        return publish(run, out, overwrite, partial(save_tagger, tagger))
+        return publish(run, folder, partial(save_tagger, tagger), [folder.path / ENCODER_WEIGHTS])
 
 
 def _finetuning(
