@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earling.switch.outcome import run_condition
+from earling.switch.simulation import run_condition
 from earling.switch.variants import built_in, changed, conditions
 
 TRIALS, RATE = 120, 0.01
@@ -28,10 +28,10 @@ def per_trial(learners: int, equation: int) -> float:
         weights = np.zeros((2, 30))
         words, voices = rng.integers(2, size=TRIALS), rng.integers(10, size=(TRIALS + 1, 2))
         for word, (f0, voice) in zip(words, voices, strict=False):
-            heard, seen = np.zeros(30), np.zeros((2, 1))
-            heard[[VOT[word], 10 + f0, 20 + voice]] = seen[word] = 1
+            active, seen = np.zeros(30), np.zeros((2, 1))
+            active[[VOT[word], 10 + f0, 20 + voice]] = seen[word] = 1
             weights += RATE * (
-                seen * heard - weights if equation == 1 else heard * (seen - weights)
+                seen * active - weights if equation == 1 else active * (seen - weights)
             )
         matches.append(weights[0, [VOT[0], 10 + voices[-1, 0], 20 + voices[-1, 1]]].sum())
     return float(np.mean(matches))

@@ -6,8 +6,8 @@ python scripts/metalab_figures.py switchTask.csv
 import sys
 from pathlib import Path
 
-from earling.switch import infants
-from earling.switch.infants.check import check_infants
+from earling.switch import metalab
+from earling.switch.metalab.check import check_infants
 
 CREDIT = (
     "# Fitted by scripts/metalab_figures.py to the meta-analysis of Tsui, Byers-Heinlein and\n"
@@ -18,5 +18,5 @@ if __name__ == "__main__":
     tables = check_infants(Path(sys.argv[1]))
     for name, table in (("samples", tables["samples"]), ("checks", tables["results"])):
         text = table.round(4).to_csv(index=False, lineterminator="\n")
-        Path(infants.__file__).with_name(f"{name}.csv").write_text(CREDIT + text, encoding="utf-8")
+        Path(metalab.__file__).with_name(f"{name}.csv").write_text(CREDIT + text, encoding="utf-8")
         print(text)

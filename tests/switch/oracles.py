@@ -7,11 +7,11 @@ from earling.switch import kernel
 MASK = 2**64 - 1
 
 
-def update(weights, heard, word, rate, equation):
+def update(weights, active, word, rate, equation):
     seen = np.eye(len(weights))[word][:, None]
     if equation == 1:
-        return weights + rate * (heard * seen - weights)
-    return weights + rate * (heard * seen * (1 - weights) - (1 - seen) * heard * weights)
+        return weights + rate * (active * seen - weights)
+    return weights + rate * (active * seen * (1 - weights) - (1 - seen) * active * weights)
 
 
 def splitmix(key, number):
@@ -45,7 +45,7 @@ def word_order(regime, stream):
 
 
 def say(exposure, item, talker, stream, number):
-    sounds, heard = exposure.sounds, np.zeros(exposure.units)
+    sounds, active = exposure.sounds, np.zeros(exposure.units)
     for slot, choice in enumerate(exposure.says[item, talker]):
         options = slice(*sounds.choice_start[choice : choice + 2])
         picked = np.searchsorted(
@@ -53,8 +53,8 @@ def say(exposure, item, talker, stream, number):
         )
         pattern = sounds.option[options][picked]
         entries = slice(*sounds.pattern_start[pattern : pattern + 2])
-        heard[sounds.unit[entries]] += sounds.level[entries]
-    return heard
+        active[sounds.unit[entries]] += sounds.level[entries]
+    return active
 
 
 def one_learner(exposure, regime, key, number):
@@ -68,19 +68,19 @@ def one_learner(exposure, regime, key, number):
     draws = [uniform(start, n) for n in range(words * exposure.units)]
     weights = regime.start * np.reshape(draws, (words, -1))
     talkers = list(range(talker_count))
-    shuffle(talkers, 0, exposure.heard, exposure.candidates, cast)
-    heard, unheard = talkers[: exposure.heard], talkers[exposure.heard :]
+    shuffle(talkers, 0, exposure.familiar, exposure.candidates, cast)
+    active, others = talkers[: exposure.familiar], talkers[exposure.familiar :]
 
-    def hear(item, pool, stream, turn):
+    def present(item, pool, stream, turn):
         talker = pool[int(uniform(stream, turn * (slots + 1) + slots) * len(pool))]
         return say(exposure, item, talker, stream, turn * (slots + 1))
 
     history = [weights]
     for trial, word in enumerate(word_order(regime, order)):
-        sound = hear(word, heard, training, trial)
+        sound = present(word, active, training, trial)
         history.append(update(history[-1], sound, word, regime.rate, regime.rule))
     probes = [
-        hear(words + n, unheard if new else heard, tests, n)
+        present(words + n, others if new else active, tests, n)
         for n, new in enumerate(exposure.new_talker)
     ]
     return np.array(
@@ -107,9 +107,9 @@ def appendix_b_learner(rng, many, setting):
 
     weights = rng.uniform(0, setting["learning.start"], (2, 30))
     for word in rng.integers(2, size=setting["training.trials"]):
-        heard = sound(word, setting["reference.jitter"] if many else 0)
+        active = sound(word, setting["reference.jitter"] if many else 0)
         weights = update(
-            weights, heard, word, setting["learning.rate"], setting["learning.equation"]
+            weights, active, word, setting["learning.rate"], setting["learning.equation"]
         )
     buk, puk = weights @ sound(0, 0), weights @ sound(1, 0)
     return (buk[0] + puk[1]) / 2, (buk[1] + puk[0]) / 2

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 from earling.switch import banks, model, tasks
 from earling.switch.design import Condition
-from earling.switch.outcome import run_condition
+from earling.switch.simulation import run_condition
 from earling.switch.sweep import Sweep
 from earling.switch.variants import BOTH_WORDS, built_in, conditions, merge, sweep_axes
 from tests.switch import oracles

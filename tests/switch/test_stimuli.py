@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import earling
 from earling.cli import app
-from earling.switch.stimuli import choice, layers, listener, prediction
+from earling.switch.stimuli import choice, layers, patterns, prediction
 from earling.switch.stimuli.scales import SCALES
 from tests.acoustics import synthetic
 
@@ -29,8 +29,8 @@ def table(talkers, each=1, gap=70, seed=0):
     return pd.DataFrame(rows, columns=["word", "talker", *USED]).assign(flags="")
 
 
-def hear(cues):
-    return listener.hear(cues, WORDS, USED, voice=True)
+def activate(cues):
+    return patterns.activate(cues, WORDS, USED, voice=True)
 
 
 def heard_rows(outcomes):
@@ -39,20 +39,20 @@ def heard_rows(outcomes):
 
 def test_the_closed_form_equals_the_mean_of_simulated_learners():
     cues = table(5, each=2)
-    results = prediction.predict(hear(cues), cues, WORDS, USED, 0)["results"]
+    results = prediction.predict(activate(cues), cues, WORDS, USED, 0)["results"]
     means = results.set_index(["simulation", "measure"])["mean"]
     for measure in ("match", "mismatch"):
         assert means["learners", measure] == pytest.approx(means["5-talkers", measure], abs=0.006)
 
 
 def test_draws_of_talkers_agree_with_every_possible_set():
-    tokens = hear(table(5))
+    tokens = activate(table(5))
     outcomes = prediction.by_talker_count(tokens, 0).set_index(["voice", "talkers"])
     for voice, count in itertools.product(("heard", "new"), (1, 3)):
         found = []
         for members in itertools.combinations(range(5), count):
             inside = np.isin(tokens.talker, members)
-            weights = listener.GAIN * np.array(
+            weights = patterns.GAIN * np.array(
                 [tokens.patterns[inside & (tokens.word == w)].mean(0) for w in (0, 1)]
             )
             tested = np.flatnonzero(inside == (voice == "heard"))
@@ -70,15 +70,15 @@ def test_the_threshold_is_that_of_the_reference_design_and_not_of_the_stimuli():
     rng, scale = np.random.default_rng(0), SCALES["f0"]
     pitches = 150 * 2 ** (rng.normal(0, scale.spread, 4000) / 12)
     cues = pd.DataFrame({"word": WORDS * 2000, "talker": np.arange(4000) // 2, "f0": pitches})
-    reference = listener.hear(cues, WORDS, {"f0": scale}, voice=False)
+    reference = patterns.activate(cues, WORDS, {"f0": scale}, voice=False)
     mean = reference.means.mean(axis=0)
-    assert listener.respond(mean, mean).mismatch == pytest.approx(reference.typical["f0"], rel=0.04)
-    assert hear(table(1)).bracket == hear(table(30, gap=0)).bracket
+    assert patterns.respond(mean, mean).mismatch == pytest.approx(reference.typical["f0"], rel=0.04)
+    assert activate(table(1)).bracket == activate(table(30, gap=0)).bracket
 
 
 def test_many_talkers_help_only_if_they_vary_and_the_words_differ():
     def shares(cues):
-        return heard_rows(prediction.by_talker_count(hear(cues), 0))["share"]
+        return heard_rows(prediction.by_talker_count(activate(cues), 0))["share"]
 
     assert shares(table(18))[1] == 0
     assert shares(table(18))[18] > 0.6
@@ -89,7 +89,7 @@ def test_many_talkers_help_only_if_they_vary_and_the_words_differ():
 def test_a_missing_cue_is_filled_from_its_word_and_an_absent_one_is_silent():
     cues = table(3, each=2)
     cues.loc[0, "f0"] = cues.loc[cues["word"] == "puk", "vot_ms"] = np.nan
-    tokens = hear(cues)
+    tokens = activate(cues)
     np.testing.assert_allclose(*tokens.patterns[:2, tokens.banks["f0"]])
     assert not tokens.patterns[tokens.word == 1, tokens.banks["vot_ms"]].any()
 
@@ -97,7 +97,7 @@ def test_a_missing_cue_is_filled_from_its_word_and_an_absent_one_is_silent():
 @pytest.mark.parametrize("budget", [choice.Budget(3, "talkers"), choice.Budget(4, "tokens")])
 def test_the_chosen_set_is_the_best_of_all(budget):
     cues = table(7, gap=15)
-    tokens = hear(cues)
+    tokens = activate(cues)
 
     def merit(rows):
         others = [np.delete(tokens.means, tokens.talker[row], axis=0).mean(axis=0) for row in rows]
@@ -105,8 +105,8 @@ def test_the_chosen_set_is_the_best_of_all(budget):
             np.array([np.outer(np.eye(2)[tokens.word[row]], tokens.patterns[row]) for row in rows])
             * 2
         )
-        new = np.mean(listener.respond(own, np.array(others)), axis=1)
-        pairs = listener.respond(own.mean(axis=0), own.mean(axis=0)), new
+        new = np.mean(patterns.respond(own, np.array(others)), axis=1)
+        pairs = patterns.respond(own.mean(axis=0), own.mean(axis=0)), new
         return sum(tokens.bracket.overlap(m, x) + choice.TIE_BREAK * (m - x) for m, x in pairs)
 
     sets = [
@@ -122,7 +122,9 @@ def test_flagged_tokens_are_chosen_only_if_the_budget_needs_them():
     cues = table(7, gap=15)
 
     def chosen(size):
-        return choice.choose(hear(cues), cues, choice.Budget(size, "talkers"), 0)["chosen"].index
+        return choice.choose(activate(cues), cues, choice.Budget(size, "talkers"), 0)[
+            "chosen"
+        ].index
 
     cues.loc[best := chosen(3)[0], "flags"] = "clipped"
     assert best not in chosen(3)
@@ -134,7 +136,7 @@ def test_talkers_left_out_have_no_say_in_the_choice(monkeypatch):
 
     def blinded(pool, tokens, known, rng):
         changed = cues.assign(f0=cues["f0"].where(known[tokens.talker], 150))
-        other = hear(changed)
+        other = activate(changed)
         state = rng.bit_generator.state
         chosen = search(pool, tokens, known, rng)
         rng.bit_generator.state = state
@@ -144,7 +146,7 @@ def test_talkers_left_out_have_no_say_in_the_choice(monkeypatch):
 
     budget = choice.Budget(3, "talkers")
     monkeypatch.setattr(choice, "_search", blinded)
-    choice.choose(hear(cues), cues, budget, 0)
+    choice.choose(activate(cues), cues, budget, 0)
     assert (np.sum(np.logical_not(searches), axis=0) == 1).all()
 
 

@@ -1,4 +1,4 @@
-"""A condition's words, talkers and variability, turned into the tables that learners hear."""
+"""A condition's words, talkers and variability, turned into the tables that the kernel reads."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 
 from earling.core.seeds import generator
 from earling.switch import kernel
-from earling.switch.design import HEARD, NEW, RANDOM, Condition, Learning, Test, Training
+from earling.switch.design import FAMILIAR, NEW, RANDOM, Condition, Learning, Test, Training
 from earling.switch.exposure import Exposure, Floats, Integers, pack, tuning_curves
 
 SILENT = -1  # a word that leaves a bank quiet
@@ -19,23 +19,27 @@ Voices = Mapping[str, Integers]  # for each cue, every talker's unit, or their s
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Layout:
+    """An exposure, with the cue that each unit codes and the test that each item belongs to."""
+
     exposure: Exposure
     banks: Mapping[str, slice]  # each cue's units
     items: list[tuple[str, int]]  # for each test item: its test's name, and the word it stands for
 
 
-def build(condition: Condition) -> Network:
+def build(condition: Condition) -> Layout:
     sizes = [condition.size(cue) for cue in condition.cues]
     edges = [0, *accumulate(sizes)]
     banks = {cue: slice(edges[n], edges[n + 1]) for n, cue in enumerate(condition.cues)}
     words = list(condition.words)
     tested = [(n, word) for n, test in condition.tests.items() for word in test.words or words]
-    names, candidates, heard = _cast(condition)
+    names, candidates, familiar = _talkers(condition)
     voices = _voices(condition, names)
     choices: dict[tuple[str, int, float | str], int] = {}
     items = [*((None, word) for word in words), *((condition.tests[n], w) for n, w in tested)]
-    says = np.array([_say(condition, *item, names, voices, choices) for item in items], np.int64)
+    tokens = np.array(
+        [_token_choices(condition, *item, names, voices, choices) for item in items], np.int64
+    )
 
     patterns = [row for cue in condition.cues for row in _curves(condition, cue)]
     first_units = np.repeat(edges[:-1], sizes).tolist()
@@ -47,8 +51,10 @@ def build(condition: Condition) -> Network:
     ]
     sounds = pack([*patterns, np.zeros(0)], [*first_units, 0], options)
     new = np.array([condition.tests[name].talker == NEW for name, _ in tested])
-    exposure = Exposure(sounds, says.transpose(0, 2, 1).copy(), new, candidates, heard, edges[-1])
-    return Network(exposure, banks, [(name, words.index(word)) for name, word in tested])
+    exposure = Exposure(
+        sounds, tokens.transpose(0, 2, 1).copy(), new, candidates, familiar, edges[-1]
+    )
+    return Layout(exposure, banks, [(name, words.index(word)) for name, word in tested])
 
 
 def regime(
@@ -72,7 +78,7 @@ def regime(
     )
 
 
-def _cast(condition: Condition) -> tuple[list[str], int, int]:
+def _talkers(condition: Condition) -> tuple[list[str], int, int]:
     """The talkers, how many at their head training may draw from, and how many it does."""
     wanted, listed = condition.training.talkers, list(condition.talkers)
     if isinstance(wanted, list):
@@ -80,7 +86,7 @@ def _cast(condition: Condition) -> tuple[list[str], int, int]:
     if listed:
         return listed, len(listed), wanted or len(listed)
     if all(condition.variability.get(cue) == RANDOM for cue in condition.talker_cues):
-        return ["", ""], 1, 1  # voices make no difference: one to hear, and one to be new
+        return ["", ""], 1, 1  # voices make no difference: one for training, and one to be new
     return [""] * MADE_UP_VOICES, MADE_UP_VOICES, wanted or 1
 
 
@@ -100,7 +106,7 @@ def _voices(condition: Condition, names: list[str]) -> Voices:
     return voices
 
 
-def _say(
+def _token_choices(
     condition: Condition,
     test: Test | None,
     word: str,
@@ -113,7 +119,7 @@ def _say(
     units = {**condition.words[word], **(test.cues if test else {})}
     steady = () if test is None else word_cues if test.steady is None else test.steady
     for cue, voice in voices.items():
-        if test and test.talker not in (HEARD, NEW):
+        if test and test.talker not in (FAMILIAR, NEW):
             voice = np.full_like(voice, voice[names.index(test.talker)])
         if cue in units:
             shift = voice if cue in word_cues else np.zeros_like(voice)

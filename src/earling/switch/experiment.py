@@ -10,7 +10,7 @@ import pandas as pd
 
 from earling.core.progress import progress
 from earling.switch.design import Condition, Design
-from earling.switch.outcome import Outcome, activations, check_size, identity, run_condition
+from earling.switch.simulation import Simulation, activations, check_size, identity, run_condition
 from earling.switch.sweep import Point, Sweep
 from earling.switch.tasks import Bracket, Responses, cue_role, summary
 from earling.switch.variants import BOTH_WORDS, conditions, many_talker_reference, sweep_axes
@@ -50,12 +50,12 @@ def condition_tables(
             ends = {"threshold-floor": found.mismatch, "threshold-ceiling": found.match}
             references[key] = Bracket.of(found), [_result(*end) for end in ends.items()]
         bracket, threshold_rows = references[key]
-        outcome = run_condition(condition, learners, seed)
+        simulation = run_condition(condition, learners, seed)
         new = {
-            "results": [*_result_rows(condition, outcome), *threshold_rows],
-            "outcomes": _outcome_rows(condition, outcome, bracket),
-            "evidence": _evidence_rows(condition, outcome),
-            "weights": _weight_rows(condition, outcome, seed),
+            "results": [*_result_rows(condition, simulation), *threshold_rows],
+            "outcomes": _outcome_rows(condition, simulation, bracket),
+            "evidence": _evidence_rows(condition, simulation),
+            "weights": _weight_rows(condition, simulation, seed),
             "curves": _curve_rows(condition, reference, learners, seed),
         }
         for table, found_rows in new.items():
@@ -97,23 +97,23 @@ def _result(measure: str, values: np.ndarray) -> Row:
     return {"measure": measure, **summary(values), "paper": np.nan}
 
 
-def _result_rows(condition: Condition, outcome: Outcome) -> Iterator[Row]:
+def _result_rows(condition: Condition, simulation: Simulation) -> Iterator[Row]:
     for test in condition.tests:
-        found = outcome.responses(test).at(0)
+        found = simulation.responses(test).at(0)
         for measure in ("match", "mismatch", "looking"):
             yield _result(measure_name(measure, test, condition), getattr(found, measure))
 
 
-def _outcome_rows(condition: Condition, outcome: Outcome, bracket: Bracket) -> Iterator[Row]:
+def _outcome_rows(condition: Condition, simulation: Simulation, bracket: Bracket) -> Iterator[Row]:
     for name, test in condition.tests.items():
         words = ", ".join(test.words or condition.words)
-        found = outcome.responses(name).at(0)
+        found = simulation.responses(name).at(0)
         yield {"test": name, "task": condition.task, "words": words, **judged(found, bracket)}
 
 
-def _evidence_rows(condition: Condition, outcome: Outcome) -> Iterator[Row]:
+def _evidence_rows(condition: Condition, simulation: Simulation) -> Iterator[Row]:
     for test in condition.tests:
-        evidence = outcome.evidence(test)
+        evidence = simulation.evidence(test)
         strongest = max(map(max, evidence.values()))
         for cue, (match, mismatch) in evidence.items():
             yield {
@@ -126,15 +126,15 @@ def _evidence_rows(condition: Condition, outcome: Outcome) -> Iterator[Row]:
             }
 
 
-def _weight_rows(condition: Condition, outcome: Outcome, seed: int) -> Iterator[Row]:
-    # Where each learner hears other talkers, the mean looks like no learner, so one is kept too.
+def _weight_rows(condition: Condition, simulation: Simulation, seed: int) -> Iterator[Row]:
+    # Where each learner has other talkers, the mean looks like no learner, so one is kept too.
     first = run_condition(condition, 1, seed).population.weights
     units = [
         (cue, str(unit))
         for cue, bank in condition.cues.items()
         for unit in (bank if isinstance(bank, list) else range(1, bank + 1))
     ]
-    for word, means, own in zip(condition.words, outcome.population.weights, first, strict=True):
+    for word, means, own in zip(condition.words, simulation.population.weights, first, strict=True):
         for (cue, unit), mean, example in zip(units, means, own, strict=True):
             yield {"word": word, "cue": cue, "unit": unit, "weight": mean, "first_learner": example}
 

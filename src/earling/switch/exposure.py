@@ -1,4 +1,4 @@
-"""What learners hear, as flat tables. Made-up designs and real recordings both end here."""
+"""Training and test stimuli, as flat tables. Made-up designs and recordings both end here."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,9 +33,9 @@ class Exposure(NamedTuple):
 
     sounds: Sounds
     says: Integers  # [item, talker, slot] -> choice. The trained words come first, then the tests
-    new_talker: NDArray[np.bool_]  # [test]: is it said by a talker whom the learner never heard?
+    new_talker: NDArray[np.bool_]  # [test]: is it said by a talker who took no part in training?
     candidates: int  # training draws from so many talkers at the head of the list
-    heard: int  # and each learner hears so many of those
+    familiar: int  # and each learner is trained on so many of those
     units: int
 
     @property

@@ -1,4 +1,4 @@
-"""The compiled inner loop: one learner after another is taught and tested.
+"""The compiled inner loop: one learner after another is trained and tested.
 
 Equation 1 decays every weight on every trial. The decay is kept in one shared factor, so a trial
 touches only the active units. Equation 2 reduces to `rate * a * (v - w)`, which is sparse as it is.
@@ -32,7 +32,7 @@ _inner = numba.njit(
 
 
 class Regime(NamedTuple):
-    """How learners are taught."""
+    """How learners are trained."""
 
     rule: int  # the paper's equation: 1 or 2
     rate: float
@@ -48,7 +48,7 @@ class _Learner(NamedTuple):
     """Working space, which each learner takes over from the last."""
 
     weights: Floats  # [object, unit], still to be multiplied by the shared factor
-    talkers: Integers  # those who are heard come first
+    talkers: Integers  # those of training come first
     words: Integers  # [trial]
     patterns: Integers  # [trial of the stretch, slot]
 
@@ -119,7 +119,9 @@ def _begin(exposure: Exposure, regime: Regime, seed: np.uint64, learner: _Learne
             weights[word, unit] = regime.start * _uniform(stream, word * exposure.units + unit)
     for talker in range(len(learner.talkers)):
         learner.talkers[talker] = talker
-    _shuffle(learner.talkers, np.int64(0), exposure.heard, exposure.candidates, _mix(seed, TALKERS))
+    _shuffle(
+        learner.talkers, np.int64(0), exposure.familiar, exposure.candidates, _mix(seed, TALKERS)
+    )
 
 
 @_inner
@@ -144,8 +146,8 @@ def _order_words(regime: Regime, stream: np.uint64, words: Integers) -> None:
 def _draw(exposure: Exposure, stream: np.uint64, first: int, stop: int, learner: _Learner) -> None:
     slots, patterns = exposure.says.shape[2], learner.patterns
     for trial in range(first, stop):
-        draw = _uniform(stream, trial * (slots + 1) + slots) if exposure.heard > 1 else 0.0
-        talker = learner.talkers[int(draw * exposure.heard)]
+        draw = _uniform(stream, trial * (slots + 1) + slots) if exposure.familiar > 1 else 0.0
+        talker = learner.talkers[int(draw * exposure.familiar)]
         for slot in range(slots):
             patterns[trial - first, slot] = exposure.says[learner.words[trial], talker, slot]
     for slot in range(slots):
@@ -194,11 +196,11 @@ def _test(
     total: Floats,
     last: bool,
 ) -> None:
-    sounds, heard, slots = exposure.sounds, exposure.heard, exposure.says.shape[2]
+    sounds, familiar, slots = exposure.sounds, exposure.familiar, exposure.says.shape[2]
     for test in range(out.shape[0]):
         number = test * (slots + 1)
-        draw, unheard = _uniform(stream, number + slots), len(learner.talkers) - heard
-        place = heard + int(draw * unheard) if exposure.new_talker[test] else int(draw * heard)
+        draw, new = _uniform(stream, number + slots), len(learner.talkers) - familiar
+        place = familiar + int(draw * new) if exposure.new_talker[test] else int(draw * familiar)
         for slot in range(slots):
             choice = exposure.says[out.shape[1] + test, learner.talkers[place], slot]
             pattern = _choose(sounds, choice, stream, number + slot)

@@ -1,4 +1,4 @@
-"""A population of learners: teach it, test it, and keep what the tables need."""
+"""A population of learners: train it, test it, and keep what the tables need."""
 
 from dataclasses import dataclass
 

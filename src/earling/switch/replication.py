@@ -11,8 +11,8 @@ import pandas as pd
 from earling.switch.banks import chances
 from earling.switch.design import Condition
 from earling.switch.experiment import Row, Tables, condition_tables, measure_name
-from earling.switch.outcome import check_size, run_condition
 from earling.switch.paper_sweep import sweep_tables
+from earling.switch.simulation import check_size, run_condition
 from earling.switch.variants import built_in, changed, conditions
 
 DESIGNS = ("variability", "lively-talker", "appendix-a", "mispronunciation")
@@ -74,7 +74,7 @@ def replicate(learners: int, sweep_learners: int, seed: int) -> Tables:
 
 
 def _with_paper(results: pd.DataFrame, simulations: Mapping[str, Any]) -> pd.DataFrame:
-    """Thresholds get rows of their own, since the paper gives one bracket for each network."""
+    """Thresholds get rows of their own, since the paper gives one bracket for each layout."""
     is_threshold = results["measure"].str.startswith("threshold-")
     parts = [results[~is_threshold]]
     values = {name: entry.get("values", {}) for name, entry in simulations.items()}
@@ -91,7 +91,7 @@ def _with_paper(results: pd.DataFrame, simulations: Mapping[str, Any]) -> pd.Dat
 
 
 def _f0_draws(named: Mapping[str, Condition]) -> Iterator[Row]:
-    """The lower panel of Figure 5: how often each F0 unit is heard."""
+    """The lower panel of Figure 5: how often each F0 unit is active."""
     for name, condition in named.items():
         if name in ("one-talker", "many-talkers") or name.startswith("f0-jitter"):
             usual = condition.unit("f0", condition.talkers["usual"]["f0"])
@@ -103,9 +103,9 @@ def _f0_draws(named: Mapping[str, Condition]) -> Iterator[Row]:
 
 def _runs(condition: Condition, measures: list[str], learners: int, seed: int) -> np.ndarray:
     """These measures for each learner, as `[learner, measure]`."""
-    outcome, columns = run_condition(condition, learners, seed), {}
+    simulation, columns = run_condition(condition, learners, seed), {}
     for test in condition.tests:
-        for measure, values in outcome.responses(test).at(0)._asdict().items():
+        for measure, values in simulation.responses(test).at(0)._asdict().items():
             columns[measure_name(measure, test, condition)] = values
     return np.column_stack([columns[measure] for measure in measures])
 

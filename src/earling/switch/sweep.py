@@ -7,7 +7,7 @@ from typing import Any
 
 from earling.core.parallel import thread_map
 from earling.switch.design import Condition
-from earling.switch.outcome import activations, check_size, identity, run_condition
+from earling.switch.simulation import activations, check_size, identity, run_condition
 from earling.switch.tasks import Responses
 from earling.switch.variants import changed, many_talker_reference, settings
 
@@ -62,8 +62,8 @@ class Sweep:
     def run(self, seed: int) -> Iterator[Point]:
         @lru_cache(maxsize=self._remembered)
         def responses(job: _Job) -> ByTest:
-            outcome = run_condition(job.condition, self._learners, seed, job.stops)
-            return {test: outcome.responses(test) for test in job.condition.tests}
+            simulation = run_condition(job.condition, self._learners, seed, job.stops)
+            return {test: simulation.responses(test) for test in job.condition.tests}
 
         def points(planned: tuple[dict[str, Any], Condition]) -> list[Point]:
             setting, condition = planned

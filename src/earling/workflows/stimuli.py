@@ -10,8 +10,8 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath, cache_folder, file_digest, write_text
 from earling.runs import Run, claim, claim_file, provenance, to_csv
-from earling.switch.infants.check import check_infants, fitted
-from earling.switch.stimuli import choice, layers, listener, prediction
+from earling.switch.metalab.check import check_infants, fitted
+from earling.switch.stimuli import choice, layers, patterns, prediction
 from earling.switch.stimuli.scales import Scale
 from earling.switch.stimuli.table import Stimuli, describe, measure, read_stimuli
 from earling.workflows.report import publish
@@ -45,16 +45,16 @@ def switch_stimuli(
     """
     with claim(out, overwrite) as folder:
         stimuli = read_stimuli(Path(table), _two_words(words), _listed(cues), encoding=encoding)
-        rows = listener.paired(
+        rows = patterns.paired(
             stimuli.table.cells.assign(row=stimuli.table.cells.index), stimuli.words
         )
         budget = _budget(choose_talkers, choose_tokens, rows)
         if encoder_layers or model:
             layers.check_tokens(rows, stimuli.clips)
         measured = _measure(stimuli, stops, cache)
-        kept = listener.paired(measured, stimuli.words)
-        scales = listener.usable_cues(kept, stimuli.scales)
-        tokens = listener.hear(kept, stimuli.words, scales, voice)
+        kept = patterns.paired(measured, stimuli.words)
+        scales = patterns.usable_cues(kept, stimuli.scales)
+        tokens = patterns.activate(kept, stimuli.words, scales, voice)
         encoded = _by_layer(stimuli, kept, model, seed, cache) if encoder_layers or model else None
         tables = {"cues": measured, **prediction.predict(tokens, kept, stimuli.words, scales, seed)}
         if budget is None and len(tokens.talkers) > 1:

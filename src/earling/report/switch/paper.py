@@ -65,7 +65,7 @@ def _body(run: Run, named: bool) -> tuple[Markup, Figures]:
             run.tables["curves"], _named("many-talkers", "one-talker", "vot-jitter")
         ),
         "jitter": _jitter(first.loc[[*JITTER, "many-talkers"]], run.tables["f0-draws"]),
-        "looking": figures.activations(looks.assign(label="hears " + looks["test"])),
+        "looking": figures.activations(looks.assign(label="tested on " + looks["test"])),
         "sweep": _sweep(sweep),
         "parameters": figures.parameter_shares(run.tables["parameters"], CLASSES),
     }
@@ -133,7 +133,7 @@ def _jitter(rows: pd.DataFrame, draws: pd.DataFrame) -> Figure:
     base = rows.index.get_indexer(pd.Index(draws["simulation"])) + 0.42
     beside.vlines(draws["unit"], base, base - 0.84 * draws["chance"], GREY, lw=7)
     beside.hlines(np.arange(len(rows)) + 0.42, 0.5, 10.5, GREY, lw=0.5)
-    beside.set(xticks=[1, 5, 10], yticks=[], xlabel="F0 units heard")
+    beside.set(xticks=[1, 5, 10], yticks=[], xlabel="F0 units in training")
     beside.spines["left"].set_visible(False)
     figures.legend(figure, figures.activation_key() + figures.paper_key(rows))
     return figure

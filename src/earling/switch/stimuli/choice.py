@@ -10,7 +10,7 @@ from earling.core.errors import EarlingError
 from earling.core.seeds import generator
 from earling.switch.experiment import Row, Tables
 from earling.switch.exposure import Floats, Integers
-from earling.switch.stimuli.listener import GAIN, Tokens, respond
+from earling.switch.stimuli.patterns import GAIN, Tokens, respond
 from earling.switch.tasks import Bracket, Responses
 
 FOLDS, RESTARTS, RANDOM_SETS, MOST_PASSES = 5, 4, 200, 10

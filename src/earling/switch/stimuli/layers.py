@@ -14,7 +14,7 @@ from earling.core.frames import Frames
 from earling.core.seeds import generator
 from earling.core.time import TICKS_PER_SECOND
 from earling.switch.exposure import Floats
-from earling.switch.stimuli.listener import hear
+from earling.switch.stimuli.patterns import activate
 from earling.switch.stimuli.prediction import by_talker_count
 from earling.switch.stimuli.scales import own_scale
 
@@ -102,7 +102,7 @@ def _experiment(
         raise EarlingError("--layers needs tokens that differ; the table repeats its recordings")
     scales = {name: own_scale(name, 1) for name in scores.columns}
     table = pd.concat([cues[["word", "talker"]], scores / spread], axis=1)
-    return by_talker_count(hear(table, words, scales, voice=False), seed)
+    return by_talker_count(activate(table, words, scales, voice=False), seed)
 
 
 def _explained(centred: Floats, cues: pd.DataFrame) -> dict[str, float]:

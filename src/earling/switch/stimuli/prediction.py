@@ -9,11 +9,11 @@ from earling.core.seeds import generator
 from earling.switch import banks, tasks
 from earling.switch.experiment import Row, Tables, spread_columns
 from earling.switch.model import simulate
-from earling.switch.stimuli.listener import LEARNING, TRAINING, VOICE, Tokens, hear, respond
+from earling.switch.stimuli.patterns import LEARNING, TRAINING, VOICE, Tokens, activate, respond
 from earling.switch.stimuli.scales import Scale
 from earling.switch.tasks import Bracket, Responses
 
-HEARD, NEW = "heard", "new"  # the talker of the test
+FAMILIAR, NEW = "heard", "new"  # the talker of the test
 DRAWS, LEARNERS = 500, 2000
 EVERY_COUNT_UP_TO = 100
 NEARLY_BEST = 0.9
@@ -26,7 +26,7 @@ def predict(
 ) -> Tables:
     outcomes = by_talker_count(tokens, seed)
     sensitivity = [
-        by_talker_count(hear(cues, words, scales, VOICE in tokens.banks, acuity), seed).assign(
+        by_talker_count(activate(cues, words, scales, VOICE in tokens.banks, acuity), seed).assign(
             acuity=acuity
         )
         for acuity in ACUITIES
@@ -54,11 +54,11 @@ def by_talker_count(tokens: Tokens, seed: int) -> pd.DataFrame:
     drawn = np.array(found).transpose(1, 3, 2, 0)
     table = pd.DataFrame(
         {"talkers": count, "voice": voice, **judged(Responses(*drawn[v, n]), tokens.bracket)}
-        for v, voice in enumerate((HEARD, NEW))
+        for v, voice in enumerate((FAMILIAR, NEW))
         for n, count in enumerate(counts)
-        if voice == HEARD or count < total
+        if voice == FAMILIAR or count < total
     )
-    heard = table[table["voice"] == HEARD]
+    heard = table[table["voice"] == FAMILIAR]
     enough = heard.index[heard["share"] >= NEARLY_BEST * heard["share"].max()][0]
     return table.assign(best=table.index == heard["share"].idxmax(), enough=table.index == enough)
 
@@ -77,7 +77,7 @@ def judged(found: Responses, bracket: Bracket) -> Row:
 
 
 def _landmarks(outcomes: pd.DataFrame) -> Row:
-    heard = outcomes[outcomes["voice"] == HEARD]
+    heard = outcomes[outcomes["voice"] == FAMILIAR]
     best = heard[heard["best"]].iloc[0]
     return {
         "acuity": best["acuity"],
@@ -93,7 +93,7 @@ def _result_rows(outcomes: pd.DataFrame) -> Iterator[Row]:
         for measure in MEASURES:
             yield {
                 "simulation": "one-talker" if row["talkers"] == 1 else f"{row['talkers']}-talkers",
-                "measure": measure if row["voice"] == HEARD else f"{measure}:new-voice",
+                "measure": measure if row["voice"] == FAMILIAR else f"{measure}:new-voice",
                 "mean": row[measure],
                 "low": row[f"{measure}_low"],
                 "high": row[f"{measure}_high"],

@@ -14,7 +14,7 @@ from earling.acoustics.vot import starts_with_stop
 from earling.core.errors import EarlingError
 from earling.core.time import to_ticks
 from earling.formats.tables import Table, header_key, read_table
-from earling.switch.stimuli.listener import VOICE
+from earling.switch.stimuli.patterns import VOICE
 from earling.switch.stimuli.scales import SCALES, Scale, own_scale
 
 REQUIRED = {"word": ("words", "item"), "talker": ("speaker", "subject", "participant")}

@@ -16,12 +16,12 @@ MOST_UPDATES = 100_000_000_000  # about a quarter of an hour on two cores
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    network: banks.Network
+class Simulation:
+    layout: banks.Layout
     population: Population
 
     def items(self, test: str) -> list[tuple[int, int]]:
-        return [(n, word) for n, (name, word) in enumerate(self.network.items) if name == test]
+        return [(n, word) for n, (name, word) in enumerate(self.layout.items) if name == test]
 
     def responses(self, test: str) -> tasks.Responses:
         return tasks.responses(self.population.activation, self.items(test))
@@ -35,27 +35,27 @@ class Outcome:
         mismatch: Floats = by_unit[numbers, rivals].mean(axis=0)
         return {
             cue: (float(match[bank].sum()), float(mismatch[bank].sum()))
-            for cue, bank in self.network.banks.items()
+            for cue, bank in self.layout.banks.items()
         }
 
 
 def identity(condition: Condition) -> str:
     """All that shapes training, bar its length. Conditions that share it share their learners."""
     training = condition.training
-    taught = training.order, training.repeats, training.shares, training.talkers
-    heard = condition.cues, condition.words, condition.talkers, condition.variability
-    return repr((heard, taught, condition.learning))
+    schedule = training.order, training.repeats, training.shares, training.talkers
+    stimuli = condition.cues, condition.words, condition.talkers, condition.variability
+    return repr((stimuli, schedule, condition.learning))
 
 
 def run_condition(
     condition: Condition, learners: int, seed: int, stops: Sequence[int] = ()
-) -> Outcome:
+) -> Simulation:
     """Learners are tested after each of `stops` trials: by default, when training ends."""
-    network, words = banks.build(condition), list(condition.words)
+    layout, words = banks.build(condition), list(condition.words)
     stops = stops or [condition.training.trials]
     regime = banks.regime(condition.learning, condition.training, words, list(stops))
     key = int(generator(seed, "switch", identity(condition)).integers(2**63))
-    return Outcome(network, simulate(network.exposure, regime, learners, key))
+    return Simulation(layout, simulate(layout.exposure, regime, learners, key))
 
 
 def activations(condition: Condition, stops: int = 1) -> int:

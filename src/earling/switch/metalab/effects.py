@@ -58,5 +58,5 @@ def read_effects(path: Path, encoding: str | None = None) -> pd.DataFrame:
 
 
 def _codings() -> pd.DataFrame:
-    with (resources.files("earling.switch.infants") / "codings.csv").open(encoding="utf-8") as file:
+    with (resources.files("earling.switch.metalab") / "codings.csv").open(encoding="utf-8") as file:
         return pd.read_csv(file, comment="#")

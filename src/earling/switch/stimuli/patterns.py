@@ -50,7 +50,7 @@ class Tokens:
         return Bracket(floor, floor + GAIN)
 
     def exposure(self) -> Exposure:
-        """For simulating single learners, who hear every talker."""
+        """For simulating single learners, who are trained on every talker."""
         choices = [
             dict.fromkeys(np.flatnonzero((self.word == word) & (self.talker == talker)), 1.0)
             for word in (0, 1)
@@ -58,8 +58,8 @@ class Tokens:
         ]
         sounds = pack(list(self.patterns), [0] * len(self.patterns), choices)
         says = np.tile(np.arange(len(choices)).reshape(2, -1, 1), (2, 1, 1))
-        heard = len(self.talkers)
-        return Exposure(sounds, says, np.zeros(2, bool), heard, heard, self.patterns.shape[1])
+        count = len(self.talkers)
+        return Exposure(sounds, says, np.zeros(2, bool), count, count, self.patterns.shape[1])
 
 
 def respond(trained: Floats, tested: Floats) -> Responses:
@@ -90,7 +90,7 @@ def usable_cues(cues: pd.DataFrame, scales: Mapping[str, Scale]) -> dict[str, Sc
     return usable
 
 
-def hear(
+def activate(
     cues: pd.DataFrame,
     words: Sequence[str],
     scales: Mapping[str, Scale],
@@ -108,7 +108,7 @@ def hear(
         places = scale.perceive(cues[cue].to_numpy(float)) * acuity / scale.step
         if np.nanmax(places) - np.nanmin(places) > MOST_UNITS * acuity:
             raise EarlingError(f"{cue} spans over {MOST_UNITS} steps; check it, or widen its step")
-        parts[cue] = _fill(_bank(places), word, talker)
+        parts[cue] = _fill(bank(places), word, talker)
         # The mean overlap of two Gaussian patterns whose centres are themselves Gaussian.
         typical[cue] = GAIN * TUNING / float(np.hypot(TUNING, scale.spread * acuity / scale.step))
     if voice:
@@ -118,7 +118,7 @@ def hear(
     return Tokens(np.hstack(list(parts.values())), word, talker, list(talkers), banks, typical)
 
 
-def _bank(places: Floats) -> Floats:
+def bank(places: Floats) -> Floats:
     """Patterns of length 1, so that a token overlaps itself as fully as the paper's one unit."""
     centres = places - np.floor(np.nanmin(places)) + MARGIN
     curves = tuning_curves(centres, int(np.nanmax(centres)) + MARGIN + 2, TUNING)

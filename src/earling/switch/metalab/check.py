@@ -11,9 +11,9 @@ from earling.core.errors import EarlingError
 from earling.core.seeds import generator
 from earling.switch.design import Condition
 from earling.switch.experiment import Row, Tables
-from earling.switch.infants.effects import YOUNGER, read_effects
-from earling.switch.infants.pooling import pool, sample_size
-from earling.switch.outcome import run_condition
+from earling.switch.metalab.effects import YOUNGER, read_effects
+from earling.switch.metalab.pooling import pool, sample_size
+from earling.switch.simulation import run_condition
 from earling.switch.tasks import Bracket
 from earling.switch.variants import BOTH_WORDS, many_talker_reference
 
@@ -28,7 +28,7 @@ FITTED = ("samples", "checks")
 
 def fitted() -> Tables:
     """The figures that `check_infants` gave for MetaLab's file, which the package does not hold."""
-    folder = resources.files("earling.switch.infants")
+    folder = resources.files("earling.switch.metalab")
     return {name: pd.read_csv(str(folder / f"{name}.csv"), comment="#") for name in FITTED}
 
 

@@ -8,16 +8,16 @@ import pytest
 from scipy import stats
 
 import earling
-from earling.switch import infants
-from earling.switch.infants import check, pooling
-from earling.switch.infants.effects import read_effects
+from earling.switch import metalab
+from earling.switch.metalab import check, pooling
+from earling.switch.metalab.effects import read_effects
 
 METALAB = "metalab/switchTask.csv"
 
 
 def made_up(path, benefit):
     """MetaLab's layout, with dissimilar words easier by `benefit`."""
-    coded = pd.read_csv(Path(infants.__file__).with_name("codings.csv"), comment="#")
+    coded = pd.read_csv(Path(metalab.__file__).with_name("codings.csv"), comment="#")
     effect = (
         0.1
         + benefit * (coded["differences"] > 1)
