@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import augment
 import numpy as np
 import safetensors.numpy
-import scipy.fft
 import scipy.optimize
 import scipy.special
-import soxr
 from threadpoolctl import threadpool_limits
 
 from earling.align import model, tones
@@ -31,7 +30,6 @@ from earling.align.utterances import Take, best_paths, prepare
 from earling.core.corpus import Utterance
 from earling.core.parallel import thread_map
 from earling.core.seeds import generator
-from earling.core.time import SAMPLE_RATE
 from earling.corpora import read_corpus
 from earling.mandarin.units import UNITS
 
@@ -40,51 +38,15 @@ CREDIT = (
     "Beijing Shell Shell Technology; OpenSLR 33; Apache-2.0)."
 )
 COPIES = 4
-SPEEDS = (0.76, 1.32)  # resampling moves formants and pitch as a longer or shorter throat would
-PASS_BANDS = ((300, 3400), (50, 3800), (150, 5500))
 SCHEDULE = (1, 2, 4, 8, 8)
 LEAST_GAIN = 1400.0  # keeps the file under 2 MB
-ECHO_SAMPLES = SAMPLE_RATE // 2
-
-
-def distorted(samples: Floats, random: np.random.Generator) -> Floats:
-    speed = np.exp(random.uniform(*np.log(SPEEDS)))
-    samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE, "MQ")
-    size = scipy.fft.next_fast_len(len(samples) + ECHO_SAMPLES, real=True)
-    spectrum, hertz = scipy.fft.rfft(samples, size), np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
-    if random.random() < 0.3:
-        spectrum *= scipy.fft.rfft(_room(random), size)
-    if random.random() < 0.6:
-        noise = random.standard_normal(2 * len(spectrum), np.float32).view(np.complex64)
-        noise *= (hertz + 100) ** -random.random()  # from white to brown
-        ratio = 10 ** (-random.uniform(3, 35) / 20)
-        spectrum += noise * ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise)
-    spectrum *= _microphone(hertz, random)
-    return scipy.fft.irfft(spectrum, size)[: len(samples)]
-
-
-def _room(random: np.random.Generator) -> Floats:
-    decay = 10 ** (-3 * np.arange(ECHO_SAMPLES) / SAMPLE_RATE / random.uniform(0.1, 0.7))
-    response = random.standard_normal(ECHO_SAMPLES) * decay
-    response *= 10 ** (-random.uniform(0, 12) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return response.astype(np.float32)
-
-
-def _microphone(hertz: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    mels = np.log1p(hertz / 700)
-    gain = 10 ** (np.interp(mels, np.linspace(0, mels[-1], 8), random.normal(0, 4, 8)) / 20)
-    if random.random() < 0.3:
-        low, high = PASS_BANDS[random.integers(len(PASS_BANDS))]
-        gain /= np.sqrt((1 + (low / (hertz + 1)) ** 8) * (1 + (hertz / high) ** 80))
-    return gain
 
 
 def distorted_batch(takes: Sequence[Take], clean: Batch, typical: Floats, seed: int) -> Batch:
     random, sounds, contexts = generator(seed, "distortion"), [], []
     edges = np.cumsum([len(sound.loud) for sound in clean.sounds])[:-1]
     for take, own in zip(takes, np.split(clean.contexts, edges), strict=True):
-        sound = analyse(distorted(take.samples, random))
+        sound = analyse(augment.distorted(take.samples, random))
         moments = (np.arange(len(sound.loud)) + 0.5) / len(sound.loud)
         sounds.append(sound)
         contexts.append(own[(moments * len(own)).astype(int)])

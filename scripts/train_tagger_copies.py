@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import augment
 import numpy as np
 import soundfile
 import soxr
-import train_tagger_sounds as sounds
 
 from earling.acoustics.tracks import semitones
 from earling.core import audio
@@ -61,7 +61,7 @@ def _joined(takes: Sequence[Take], pauses: Sequence[float]) -> Take:
 
 
 def _recorded(take: Take, random: Random) -> Take:
-    return take._replace(samples=sounds.any_microphone(take.samples, random))
+    return take._replace(samples=augment.any_microphone(take.samples, random))
 
 
 def _sentence(take: Take, random: Random) -> Take:
@@ -70,12 +70,12 @@ def _sentence(take: Take, random: Random) -> Take:
     lead, tail = (int(random.uniform(0, 0.6) ** 2 * TICKS_PER_SECOND) for _ in range(2))
     take = take.cut(max(0, tones[0].start - lead), tones[-1].end + tail)
     if random.random() < 0.5:
-        changed = sounds.sped(take.samples, np.exp(random.uniform(-0.2, 0.22)))
+        changed = augment.sped(take.samples, np.exp(random.uniform(-0.2, 0.22)))
     else:
         hertz = np.exp(random.uniform(np.log(85), np.log(340)))
         formants = (hertz / _median_hertz(take)) ** 0.22 * random.uniform(0.95, 1.05)
         spread, length = random.uniform(0.7, 1.3), np.exp(random.uniform(-0.3, 0.35))
-        changed = sounds.revoiced(take.samples, hertz, formants, spread, length)
+        changed = augment.revoiced(take.samples, hertz, formants, spread, length)
     return _recorded(take.resampled(changed), random)
 
 
@@ -95,7 +95,7 @@ def _citations(take: Take, random: Random) -> Iterator[Take]:
         if np.isfinite(semitones(syllable.samples)[phones[1].start // 20_000 :]).mean() < 0.7:
             continue  # overlap-add changes the pitch of voiced stretches only
         tone = tone if random.random() < 0.4 else str(random.integers(1, 5))
-        said, final = sounds.cited(syllable.samples, phones[1].start / 1e6, tone, hertz, random)
+        said, final = augment.cited(syllable.samples, phones[1].start / 1e6, tone, hertz, random)
         middle, end = to_ticks(final), to_ticks(len(said) / RATE)
         parts = [Interval(0, middle, phones[0].label), Interval(middle, end, phones[1].label)]
         yield Take(said, {"tone": [Interval(0, end, tone)], "phone": parts})
@@ -105,14 +105,14 @@ def _word(take: Take, random: Random) -> Take:
     """The last few syllables as they were said: only they end as a word on its own does."""
     tones = take.tiers["tone"][-random.integers(1, 4) :]
     word = take.cut(tones[0].start, tones[-1].end + 60_000)
-    return word._replace(samples=sounds.faded(word.samples))
+    return word._replace(samples=augment.faded(word.samples))
 
 
 def _alone(takes: Sequence[Take], random: Random) -> Take:
     pauses = random.uniform(0, 0.75, len(takes) + 1) ** 2 * (random.random() < 0.6)
     pauses[1:-1] += 0.15
     take = _joined(takes, pauses)
-    faster = sounds.sped(take.samples, np.exp(random.uniform(-0.15, 0.18)))
+    faster = augment.sped(take.samples, np.exp(random.uniform(-0.15, 0.18)))
     return _recorded(take.resampled(faster), random)
 
 
@@ -134,8 +134,8 @@ def for_trial(take: Take, random: Random) -> Iterator[tuple[str, Take]]:
     yield "unchanged", take
     usual = _median_hertz(take)
     for name, hertz in (("low-voice", 90), ("high-voice", 300)):
-        yield name, take.resampled(sounds.revoiced(take.samples, hertz, (hertz / usual) ** 0.22))
-    for microphone in (sounds.phone, sounds.laptop, sounds.mp3):
+        yield name, take.resampled(augment.revoiced(take.samples, hertz, (hertz / usual) ** 0.22))
+    for microphone in (augment.phone, augment.laptop, augment.mp3):
         yield microphone.__name__, take._replace(samples=microphone(take.samples, random))
     yield "48-kHz", Take(soxr.resample(take.samples, RATE, 48_000), take.tiers, 48_000)
 

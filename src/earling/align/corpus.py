@@ -1,6 +1,7 @@
 """A whole corpus: the choice of model, the workers, and the cache."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from earling.align import model, output
 from earling.align.fit import LEAST_FIT, Verdict
 from earling.align.sample import train_on, training_groups
+from earling.align.spelling import Spelling
 from earling.align.text import Language
 from earling.align.utterances import (
     GROUP_SECONDS,
@@ -28,7 +30,7 @@ from earling.core import storage
 from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.parallel import core_count, thread_map
-from earling.core.progress import progress
+from earling.core.progress import notice, progress
 from earling.core.segments import Interval
 from earling.core.text import read_text
 
@@ -61,18 +63,15 @@ class Job:
             raise EarlingError(
                 "--aligner takes a trained model and --from-scratch trains one; choose"
             )
-        lexicon = Path(lexicon) if lexicon else None
-        language, folder = (
-            Language.read(lexicon, encoding),
-            storage.cache_folder(cache, "alignments"),
+        loaded = model.load_aligner(Path(aligner)) if aligner else None
+        language, key = _language(
+            utterances, lexicon, loaded.spelling if loaded else None, encoding
         )
-        key = storage.digest(
-            _code_digest(), lexicon and storage.digest(read_text(lexicon, encoding))
-        )
+        folder, key = storage.cache_folder(cache, "alignments"), storage.digest(_code_digest(), key)
         if from_scratch or not (aligner or language.mandarin):
             aligner = _trained(utterances, language, folder, key)
         source = Path(aligner) if aligner else model.MANDARIN
-        loaded = model.load_aligner(source)
+        loaded = loaded or model.load_aligner(source)
         key = storage.digest(key, storage.file_digest(source))
         return cls(loaded, language.within(loaded.units, source), folder, key)
 
@@ -113,6 +112,22 @@ class Job:
             storage.write_text(file, text)
             entries = json.loads(text)
         return [_outcome(*entry) for entry in entries]
+
+
+def _language(
+    utterances: Sequence[Utterance],
+    lexicon: storage.StrPath | None,
+    stored: Spelling | None,
+    encoding: str | None,
+) -> tuple[Language, str]:
+    """And a digest of it. A file that happens to be named `spelling` is a lexicon."""
+    name, _, option = str(lexicon or ("spelling" if stored else "")).partition(":")
+    if name == "spelling" and not (lexicon and os.path.isfile(lexicon)):  # noqa: PTH113
+        language = Language.spelt(option, (u.text for u in utterances if u.text), stored)
+        notice(language.spelling.describe() if language.spelling else "")
+        return language, repr(language.spelling)
+    language = Language.read(Path(lexicon) if lexicon else None, encoding)
+    return language, storage.digest(read_text(Path(lexicon), encoding)) if lexicon else ""
 
 
 def _outcome(tiers: dict[str, list[list]], rows: list[list]) -> AlignedUtterance:
@@ -156,7 +171,7 @@ def _trained(utterances: Sequence[Utterance], language: Language, folder: Path, 
     try:
         model.load_aligner(file)
     except EarlingError:  # it is not there, or was cut short
-        model.save_aligner(train_on(groups, language), file)
+        model.save_aligner(replace(train_on(groups, language), spelling=language.spelling), file)
     return file
 
 
@@ -171,7 +186,7 @@ def aligned(
     """The corpus with the aligner's tiers. What cannot be aligned is skipped, with the cause.
 
     Mandarin gets `words`, `syllables`, `phones`, `tones` and `surface_tones`, and another
-    language's lexicon `words` and `phones`.
+    language `words` and `phones`, with `tones` if they are read from its spelling.
     """
     job = Job.plan(corpus.utterances, lexicon, aligner, from_scratch, cache, encoding)
     columns: dict[str, output.TierColumns] = defaultdict(output.TierColumns)

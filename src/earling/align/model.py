@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from earling.align.arrays import Doubles, Floats, Indices
 from earling.align.features import CEPSTRA, CONTEXT, DIMENSION, spliced
 from earling.align.gaussians import Mixtures
 from earling.align.graph import SPEECH, STATES_PER_PHONE
+from earling.align.spelling import Spelling
 from earling.align.transforms import typical_statistics
 from earling.core.errors import EarlingError
 from earling.core.storage import atomic
@@ -51,6 +52,7 @@ class Aligner:
     mixtures: Mixtures
     usual_margin: float = 1.0  # of the right state's log likelihood over any speech's, in training
     credit: str = ""  # for the data that it was trained on
+    spelling: Spelling | None = None  # so that a few new words are read as its corpus was
 
     @cached_property
     def numbers(self) -> UnitNumbers:
@@ -76,6 +78,8 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
     }
     header = {"version": FORMAT_VERSION, "units": aligner.units, "credit": aligner.credit}
     header["usual_margin"] = aligner.usual_margin
+    if aligner.spelling:
+        header["spelling"] = asdict(aligner.spelling)
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     with atomic(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(contiguous, {FORMAT: json.dumps(header)}))
@@ -98,7 +102,8 @@ def load_aligner(path: Path) -> Aligner:
             mixtures = Mixtures(*(file.get_tensor(name) for name in _MIXTURE_COLUMNS))
             typical, projection, tying = map(file.get_tensor, ("typical", "projection", "tying"))
         units, rest = tuple(header["units"]), (float(header["usual_margin"]), header["credit"])
-        return _checked(Aligner(units, typical, projection, tying, mixtures, *rest))
+        spelling = Spelling.stored(**header["spelling"]) if "spelling" in header else None
+        return _checked(Aligner(units, typical, projection, tying, mixtures, *rest, spelling))
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise EarlingError(
             f"{path} is not a whole Earling aligner ({error}); write one with --save-aligner"

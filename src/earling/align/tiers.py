@@ -9,6 +9,7 @@ import numpy as np
 from earling.align.arrays import Indices
 from earling.align.features import FRAME_TICKS
 from earling.align.graph import Graph
+from earling.align.spelling import Spelling
 from earling.core.segments import Interval
 from earling.mandarin.pinyin import spell, tone_of
 from earling.mandarin.sandhi import UNWRITTEN, surface_tones
@@ -89,6 +90,15 @@ def make_tiers(spoken: Sequence[Said], mandarin: bool) -> Tiers:
     if mandarin:
         tiers["surface_tones"] = [tone for phrase in _phrases(spoken) for tone in _surface(phrase)]
     return tiers
+
+
+def spelt_tones(spoken: Sequence[Said], spelling: Spelling) -> list[Interval]:
+    return [
+        _interval(said.edges[0][first], said.edges[0][stop], label)
+        for said in spoken
+        if not said.is_filler
+        for first, stop, label in spelling.read(said.word.text)[1]
+    ]
 
 
 def _interval(start: int, stop: int, label: str) -> Interval:

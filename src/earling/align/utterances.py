@@ -14,8 +14,8 @@ from earling.align.graph import STATES_PER_PHONE, build_graph, fewest_frames
 from earling.align.model import Aligner
 from earling.align.sentences import LONG_FRAMES, Sentence, find_sentences, gaps
 from earling.align.text import Language
-from earling.align.tiers import Said, Tiers, make_tiers, spoken_words
-from earling.align.tones import with_heard_tones
+from earling.align.tiers import Said, Tiers, make_tiers, spelt_tones, spoken_words
+from earling.align.tones import with_spoken_tones
 from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
@@ -129,8 +129,10 @@ def align_group(
             if verdicts[-1].aligned:
                 kept += (said.shifted(words.start, frames.start) for said in spoken)
         rows = _rows(utterance, take, sentences, verdicts)
-        heard = with_heard_tones(kept, take.samples) if language.mandarin else kept
-        tiers = make_tiers(heard, language.mandarin) if rows[0].verdict.aligned else {}
+        kept = with_spoken_tones(kept, take.samples) if language.mandarin else kept
+        tiers = make_tiers(kept, language.mandarin) if rows[0].verdict.aligned else {}
+        if tiers and language.spelling and language.spelling.tonal:
+            tiers["tones"] = spelt_tones(kept, language.spelling)
         outcomes[utterance.id] = AlignedUtterance(tiers, rows)
     return [outcomes[utterance.id] for utterance in group]
 

@@ -1,4 +1,4 @@
-"""Other voices, microphones and citation forms, made from read sentences for train_tagger.py."""
+"""Other voices, rooms, microphones and citation forms, for training the aligner and the tagger."""
 
 import io
 
@@ -9,6 +9,7 @@ import soundfile
 import soxr
 from parselmouth.praat import call
 
+from earling.acoustics.resynthesis import resynthesise
 from earling.core.time import SAMPLE_RATE as RATE
 
 Random = np.random.Generator
@@ -31,10 +32,8 @@ CITATION_LOUDNESS = {
     "3": (1, 0.8, 0.4, 0.45, 0.3),
     "4": (1, 1, 0.8, 0.4, 0.15),
 }
-
-
-def sound(samples: np.ndarray) -> parselmouth.Sound:
-    return parselmouth.Sound(samples.astype(np.float64), RATE)
+PITCH_RANGE = (65, 500)
+PASS_BANDS = ((300, 3400), (50, 3800), (150, 5500))
 
 
 def sped(samples: np.ndarray, factor: float) -> np.ndarray:
@@ -45,7 +44,8 @@ def sped(samples: np.ndarray, factor: float) -> np.ndarray:
 def revoiced(
     samples: np.ndarray, hertz: float, formants: float, spread: float = 1, length: float = 1
 ) -> np.ndarray:
-    changed = call(sound(samples), "Change gender", 65, 500, formants, hertz, spread, length)
+    sound = parselmouth.Sound(samples.astype(np.float64), RATE)
+    changed = call(sound, "Change gender", *PITCH_RANGE, formants, hertz, spread, length)
     return changed.values[0].astype(np.float32)
 
 
@@ -54,23 +54,18 @@ def cited(
 ) -> tuple[np.ndarray, float]:
     """A syllable, whose final starts at `final` seconds, as if said alone with this tone."""
     end = len(samples) / RATE
-    manipulation = call(sound(np.pad(samples, (0, 800))), "To Manipulation", 0.01, 65, 500)
     shapes = CITATION_CONTOURS[tone]
     contour = np.array(shapes[random.integers(len(shapes))]) * random.uniform(0.55, 1.3)
     contour += random.normal(0, 0.2, len(contour)) + random.normal(0, 0.7)
-    pitch = call("Create PitchTier", "pitch", 0, end)
-    for time, semitones in zip(np.linspace(final, end, len(contour)), contour, strict=True):
-        call(pitch, "Add point", time, max(hertz * 2 ** (semitones / 12), 55))
+    times = np.linspace(final, end, len(contour))
+    pitch = zip(times, np.maximum(hertz * 2 ** (contour / 12), 55), strict=True)
     falls = contour[-1] == contour.min() and tone in "34"
     wanted = random.uniform(0.14, 0.4) if falls else np.exp(random.uniform(-1.8, -0.5))
     onset, stretch = random.uniform(1, 1.4), np.clip(wanted / (end - final), 1, 2.9)
-    lengths = call("Create DurationTier", "length", 0, end)
-    for time, factor in ((final, onset), (final + 0.001, stretch)):
-        call(lengths, "Add point", time, factor)
-    call([manipulation, pitch], "Replace pitch tier")
-    call([manipulation, lengths], "Replace duration tier")
+    lengths = (final, onset), (final + 0.001, stretch)
+    said = resynthesise(np.pad(samples, (0, 800)), pitch, lengths, pitch_range=PITCH_RANGE)
     final, end = final * onset, final * onset + (end - final) * stretch
-    said = call(manipulation, "Get resynthesis (overlap-add)").values[0][: int(end * RATE)]
+    said = said[: int(end * RATE)]
     loudness = np.array(CITATION_LOUDNESS[tone]) ** random.uniform(-0.5, 1.3)
     said *= np.interp(np.arange(len(said)) / RATE, np.linspace(final, end, 5), loudness)
     if random.random() < 0.3:  # trimmed too closely, as in many word lists
@@ -101,13 +96,24 @@ def phone(samples: np.ndarray, random: Random) -> np.ndarray:
     return _coded(narrow, 8000, format="WAV", subtype="ULAW")
 
 
-def laptop(samples: np.ndarray, random: Random) -> np.ndarray:
-    """A thin microphone at arm's length, with a room and a fan."""
+def in_room(samples: np.ndarray, random: Random) -> np.ndarray:
     at = np.arange(RATE // 2) / RATE
     echo = random.standard_normal(len(at)) * 10 ** (-3 * at / random.uniform(0.2, 0.6))
     echo *= 10 ** (-random.uniform(3, 12) / 20) / np.linalg.norm(echo)
     echo[0] = 1
-    wet = scipy.signal.fftconvolve(samples, echo)[: len(samples)]
+    return scipy.signal.fftconvolve(samples, echo.astype(np.float32))[: len(samples)]
+
+
+def coloured(samples: np.ndarray, random: Random) -> np.ndarray:
+    """Through a microphone whose response is uneven by a few decibels."""
+    places = np.expm1(np.linspace(0, np.log1p(RATE / 2 / 700), 8))  # even in mels
+    taps = scipy.signal.firwin2(65, places / places[-1], 10 ** (random.normal(0, 4, 8) / 20))
+    return np.convolve(samples, taps.astype(np.float32), "same")
+
+
+def laptop(samples: np.ndarray, random: Random) -> np.ndarray:
+    """A thin microphone at arm's length, with a room and a fan."""
+    wet = in_room(samples, random)
     thin = _filtered(wet, random.uniform(100, 300), random.uniform(5000, 7800), 2)
     return noisy(thin, random.uniform(15, 30), random)
 
@@ -135,3 +141,15 @@ def any_microphone(samples: np.ndarray, random: Random) -> np.ndarray:
     elif random.random() < 0.6:
         samples = noisy(samples, random.uniform(10, 45), random)
     return samples * 10 ** random.uniform(-1.5, 0) / np.abs(samples).max()
+
+
+def distorted(samples: np.ndarray, random: Random) -> np.ndarray:
+    """Another vocal tract, room, noise and microphone. No codec, so that it is quick."""
+    samples = sped(samples, np.exp(random.uniform(*np.log((0.78, 1.35)))))
+    if random.random() < 0.3:
+        samples = in_room(samples, random)
+    if random.random() < 0.6:
+        samples = noisy(samples, random.uniform(3, 35), random)
+    if random.random() < 0.3:
+        samples = _filtered(samples, *PASS_BANDS[random.integers(len(PASS_BANDS))], 8)
+    return coloured(samples, random)
