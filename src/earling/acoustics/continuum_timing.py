@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 
 from earling.acoustics import vot
 from earling.acoustics.continuum import ContinuumError, Step, Values, for_analysis, loudest_vowel
 from earling.acoustics.resynthesis import resynthesise
-from earling.acoustics.vowel import VOWEL_BAND, Vowel, band, decibels, find_vowel
+from earling.acoustics.vowel import Vowel, band, decibels, find_vowel
 from earling.core.frames import Floats
 from earling.core.time import SAMPLE_RATE
 
 MILLISECONDS_ALLOWED = 3
-EDGE = 0.2  # of a vowel at each end, whose formant transitions keep their speed
-STRETCHES = 0.05, 3  # of the rest
+EDGE = 0.15  # of a vowel at each end, whose formant transitions keep their speed
+STRETCHES = 0.15, 3  # of the rest
+SLACK = 0.0015  # seconds that a vowel may be from its plan
 FADE = 0.002  # seconds
 NUDGES = (0, -1, 1, -2, 2, -3, 3)  # milliseconds by which a cut may move, to find a clean place
 
@@ -44,30 +46,46 @@ def duration_continuum(
             f"its vowel lasts {1000 * own:.0f} ms, and cannot be made to last "
             f"{1000 * plan[-1]:.0f} ms; choose recordings that are closer in duration"
         )
-    made = []
-    for seconds, stretch in zip(plan, stretches, strict=True):
-        tier = [(first - 1e-4, 1), (first, stretch), (last, stretch), (last + 1e-4, 1)]
-        limits = 0.6 * float(np.median(vowel.f0)), 2 * float(np.median(vowel.f0))
-        new = resynthesise(samples, stretch=tier, rate=rate, pitch_range=limits)
-        before, after = (_envelope(for_analysis(x, rate)) for x in (samples, new))
-        onset = _shift(before, after, vowel.start, edge, 0)
-        offset = _shift(before, after, vowel.end, edge, seconds - own)
-        made.append(Step(new, 1000 * np.array([seconds]), 1000 * np.array([own + offset - onset])))
-    return made
+    made = (_stretched(samples, vowel, first, last, stretch, rate) for stretch in stretches)
+    return [
+        Step(
+            new, 1000 * np.array([seconds]), 1000 * (own + np.diff([len(samples), len(new)]) / rate)
+        )
+        for new, seconds in zip(made, plan, strict=True)
+    ]
 
 
-def _envelope(sound: Values) -> Values:
-    levels = decibels(band(sound, *VOWEL_BAND), 0.04)
-    return np.asarray(10 ** (levels / 20))
+def _stretched(
+    samples: Floats, vowel: Vowel, first: float, last: float, stretch: float, rate: int
+) -> Floats:
+    """Only the middle is resynthesised. It joins the recording's own ends in phase.
+
+    That leaves it up to half a period too long or short, and resampling takes up what is too much.
+    """
+    if stretch == 1:
+        return samples
+    tier = [(first - 1e-4, 1), (first, stretch), (last, stretch), (last + 1e-4, 1)]
+    usual, seconds = float(np.median(vowel.f0)), stretch * (last - first)
+    new = resynthesise(samples, stretch=tier, rate=rate, pitch_range=(0.6 * usual, 2 * usual))
+    early, late = 1 / np.interp([first, last], vowel.times, vowel.f0)
+    start = _in_phase(samples, first, new, first, early, rate)
+    length = _in_phase(samples, last, new, start + seconds, late, rate) - start
+    ratio = np.clip(length, seconds - SLACK, seconds + SLACK) / length
+    middle = soxr.resample(new, rate, rate * ratio)
+    joined = _spliced(samples, first, middle, start * ratio, rate)
+    return _spliced(joined, first + length * ratio, samples, last, rate)
 
 
-def _shift(before: Values, after: Values, time: float, reach: float, expected: float) -> float:
-    """How much later an edge of the vowel comes: where its amplitude envelope fits best."""
-    around = round(time * SAMPLE_RATE) + np.arange(-reach, reach, 0.001) * SAMPLE_RATE
-    shifts = expected + np.arange(-0.03, 0.03, 0.00025)
-    edge = np.interp(around, np.arange(len(before)), before, 0, 0)
-    moved = np.interp(around + SAMPLE_RATE * shifts[:, None], np.arange(len(after)), after, 0, 0)
-    return float(shifts[((moved - edge) ** 2).sum(axis=1).argmin()])
+def _in_phase(
+    old: Floats, time: float, new: Floats, near: float, period: float, rate: int
+) -> float:
+    """The time within half a period of `near` at which the new waveform best matches the old."""
+    window, half = np.arange(-round(period * rate), round(period * rate)), round(period * rate / 2)
+    places = round(near * rate) + np.arange(-half, half + 1)
+    match = new.take(places[:, None] + window, mode="clip") @ old.take(
+        round(time * rate) + window, mode="clip"
+    )
+    return float(places[match.argmax()] / rate)
 
 
 def find_stop(samples: Floats, rate: int) -> Stop:
