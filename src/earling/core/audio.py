@@ -1,9 +1,10 @@
 """Recordings of any format, rate and channel count, as mono samples."""
 
 import stat
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -56,6 +57,7 @@ class _File:
     shape: Shape | None = None
     scale: float | None = None
     opposed: list[bool] | None = None  # for each channel
+    decoding: threading.Lock = field(default_factory=threading.Lock)
 
 
 @cache
@@ -82,7 +84,7 @@ def channel_count(path: Path) -> int:
 
 
 def check_channel(path: Path, channel: int | None) -> None:
-    if channel is not None and not 1 <= channel <= (count := channel_count(path)):
+    if channel is not None and channel not in range(1, (count := channel_count(path)) + 1):
         own = "only channel 1" if count == 1 else f"channels 1 to {count}"
         raise AudioError(path, f"no channel {channel}: it has {own}")
 
@@ -181,6 +183,9 @@ def _products(block: Block) -> NDArray[np.float32]:
     return products if np.isfinite(products).all() else np.zeros_like(products)
 
 
+_looking_up = threading.Lock()  # threads must share one record, or each would decode the file
+
+
 @lru_cache(1 << 16)
 def _known(path: Path, *state: int) -> _File:
     return _File(path, extent(path))
@@ -196,9 +201,9 @@ def _opened(path: Path) -> Iterator[tuple[_File, Shape, Reader]]:
                 raise FileNotFoundError
             if not status.st_size:
                 raise AudioError(path, "empty: the file has no bytes")
-            file = _known(
-                path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            )
+            state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            with _looking_up:
+                file = _known(path, *state)
             shape, reader = _through_libsndfile(file, stack) or _through_ffmpeg(file)
             if not shape.frames:
                 raise AudioError(path, "empty: it holds no samples")
@@ -226,11 +231,12 @@ def _opened(path: Path) -> Iterator[tuple[_File, Shape, Reader]]:
 def _through_libsndfile(file: _File, stack: ExitStack) -> tuple[Shape, Reader] | None:
     if not file.extent.trusted:
         return None
-    # Given a path, libsndfile guesses from the suffix, and takes macOS's `._NAME` for a header.
-    raw = stack.enter_context(file.path.open("rb", buffering=0))
+    # Given their paths, libsndfile believes these suffixes, or takes macOS's `._NAME` for a header.
+    unnamed = file.path.suffix.lower() in (".mp3", ".au", ".snd")
+    source = stack.enter_context(file.path.open("rb")) if unnamed else file.path
     try:
-        sound = stack.enter_context(soundfile.SoundFile(raw.fileno(), closefd=False))
-    except soundfile.LibsndfileError:
+        sound = stack.enter_context(soundfile.SoundFile(source))
+    except (soundfile.LibsndfileError, UnicodeError):
         return None
     wrapped = sound.format != "MP3" and sound.subtype.startswith("MPEG")  # its length is a guess
     if wrapped or not (0 < sound.frames < UNKNOWN_LENGTH and sound.seekable()):
@@ -252,10 +258,13 @@ def _read_frames(sound: soundfile.SoundFile, lead: int, first: int, stop: int) -
 
 def _through_ffmpeg(file: _File) -> tuple[Shape, Reader]:
     end = file.extent.end
-    if file.shape is None:
-        file.shape = shape_of(file.path, end)
-        if file.shape.tracks > 1:
-            notice(f"{file.path} has {file.shape.tracks} sound tracks; reading its main one")
+    with file.decoding:
+        if file.shape is None:
+            file.shape = shape_of(file.path, end)
+            if file.shape.tracks > 1:
+                notice(f"{file.path} has {file.shape.tracks} sound tracks; reading its main one")
+            if gaps := file.shape.gaps / file.shape.rate:
+                notice(f"{file.path} has no sound for {gaps:.2f} s; reading that as silence")
     return file.shape, _copied(file, file.shape, partial(blocks_of, file.path, end))
 
 

@@ -22,7 +22,7 @@ DEMUXERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dv,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,mpegts,"
     "mxf,nistsphere,ogg,shn,w64,wav,wv"
 )
-GAP_SECONDS = 0.05  # a smaller step in the timestamps is rounding or jitter
+GAP_SECONDS = 0.1  # a smaller step in the timestamps is rounding or jitter
 KEPT_FILES, KEPT_BYTES, IN_MEMORY_BYTES = 64, 16 << 30, 1 << 20
 CONVERT = "save it again as WAV or FLAC"
 
@@ -33,14 +33,16 @@ class Shape(NamedTuple):
     channels: int
     floats: bool  # stored as floating-point numbers, which may be on any scale
     tracks: int = 1
+    gaps: int = 0  # the frames of silence that stand for what the file leaves out
 
 
 def shape_of(path: Path, end: int | None) -> Shape:
     """By decoding it all, as no header can be relied on to the sample."""
-    shape, frames = Shape(0, 1, 1, False), 0
-    for shape, _ in _decode(path, end):
+    shape, frames, gaps = Shape(0, 1, 1, False), 0, 0
+    for shape, frame in _decode(path, end):
         frames += shape.frames
-    return shape._replace(frames=frames)
+        gaps += shape.frames if frame is None else 0
+    return shape._replace(frames=frames, gaps=gaps)
 
 
 def blocks_of(path: Path, end: int | None) -> Iterator[Block]:
@@ -78,22 +80,29 @@ def _frames(container: Any, stream: Any, end: int | None) -> Iterator[Any]:
     """A stream may be cut off at either end. Damage in between would shift all later times."""
     import av
 
-    seconds, failure = 0.0, None
+    kind, codec = container.format.name, stream.codec_context
+    seconds, failure, expected = 0.0, None, None
     for packet in container.demux(stream):
         if end is not None and packet.size and packet.pos + packet.size > end:
             if packet.pos >= end:
                 continue
             packet = av.Packet(bytes(packet)[: end - packet.pos])
         try:
-            frames = stream.codec_context.decode(packet)
+            frames = codec.decode(packet)
         except av.FFmpegError as error:
-            failure = error
-            continue
-        # Between joined MP3 files lie their tags.
-        if frames and failure and seconds and container.format.name != "mp3":
-            raise Undecodable(f"it is damaged at {seconds:.1f} s; {CONVERT}") from failure
+            if not codec.name.startswith("amr"):
+                failure = error
+                continue
+            # Phones code each 20 ms of a pause as comfort noise, which FFmpeg does not decode.
+            pause = np.zeros((1, codec.sample_rate // 50), np.float32)
+            frames = [av.AudioFrame.from_ndarray(pause, "fltp", "mono")]
+            frames[0].sample_rate = codec.sample_rate
         for frame in frames:
+            lost = failure and seconds and kind != "mp3"  # between joined MP3s lie their tags
+            if lost or (kind == "flac" and expected not in (None, frame.pts)):
+                raise Undecodable(f"it is damaged at {seconds:.1f} s; {CONVERT}") from failure
             seconds, failure = seconds + frame.samples / frame.sample_rate, None
+            expected = None if frame.pts is None else frame.pts + frame.samples
             yield frame
     if not seconds and failure:
         raise failure
@@ -104,7 +113,8 @@ def _uniform(container: Any, stream: Any, frames: Iterable[Any]) -> Iterator[tup
     import av
 
     timed = container.format.name.startswith(("mov", "matroska"))
-    clock = max(container.start_time or 0, 0) / av.time_base
+    tick = float(stream.time_base)
+    clock = due = max(container.start_time or 0, 0) / av.time_base
     floats, tracks = stream.codec_context.name.startswith("pcm_f"), len(container.streams.audio)
     layout, rate, channels = None, 0, 0
     for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
@@ -114,13 +124,13 @@ def _uniform(container: Any, stream: Any, frames: Iterable[Any]) -> Iterator[tup
         resampler = av.AudioResampler("flt", layout, rate)
         for frame in chain([first], alike, [None]):
             if frame is not None:
-                if timed and frame.pts is not None:
-                    gap = float(frame.pts * stream.time_base) - clock
-                    if gap > GAP_SECONDS:
-                        yield Shape(round(gap * rate), rate, channels, floats, tracks), None
-                        clock += gap
-                clock += frame.samples / frame.sample_rate
-                frame.pts = None
+                time = frame.pts * tick if timed and frame.pts is not None else clock
+                gap = time - max(clock, due)  # a jump, not the slow drift of a recorder's clock
+                if gap > GAP_SECONDS:
+                    yield Shape(round(gap * rate), rate, channels, floats, tracks), None
+                    clock += gap
+                seconds = frame.samples / frame.sample_rate
+                clock, due, frame.pts = clock + seconds, time + seconds, None
             for part in resampler.resample(frame):
                 yield Shape(part.samples, rate, channels, floats, tracks), part
 

@@ -32,6 +32,8 @@ def extent(path: Path) -> Extent:
             return Extent(_flac_is_right(raw, start, size))
         if magic[:4] == b"OggS":
             return Extent(_ogg_is_single(raw, size))
+        if magic[:4] == b"NIST" and b"law,embedded-shorten" in raw.read(1024):
+            raise Undecodable("it is mu-law compressed with shorten; convert it with sph2pipe")
         mpeg = start or magic[:1] == b"\xff"
         return Extent(not mpeg or _mp3_is_right(raw, start, size))
 
