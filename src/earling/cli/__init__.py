@@ -3,6 +3,7 @@
 Workflows are imported inside the commands, so that `--help` answers at once.
 """
 
+import io
 import sys
 
 import typer
@@ -55,6 +56,11 @@ app.add_typer(switch.app, name="switch")
 
 
 def main() -> None:
+    # Windows redirects output in a code page that lacks Chinese and IPA.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         app(prog_name="earling")
     except (EarlingError, OSError) as error:
