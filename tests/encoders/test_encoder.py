@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from earling import EarlingError
 from earling.core import audio
+from earling.core.storage import digest, file_digest
 from earling.encoders.backend import gpu
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder
 from earling.encoders.torch_backend import TorchBackend
@@ -148,3 +149,53 @@ def test_a_damaged_or_absent_checkpoint_is_named(tiny_model, tmp_path):
         states(Encoder(weights.parent), WAVEFORMS)
     with pytest.raises(EarlingError, match="is not a folder"):
         Encoder(tmp_path / "no" / "such" / "folder")
+
+
+def save_shards(model, folder, index="model.safetensors.index.json", suffix="safetensors"):
+    shutil.copytree(model, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    weights = load_file(model / "model.safetensors")
+    shards = {name: f"part-{n % 2}.{suffix}" for n, name in enumerate(sorted(weights))}
+    for shard in set(shards.values()):
+        own = {name: weight for name, weight in weights.items() if shards[name] == shard}
+        (torch.save if suffix == "bin" else save_file)(own, folder / shard)
+    (folder / index).write_text(json.dumps({"weight_map": shards}))
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["model.safetensors", "pytorch_model.bin"])
+def test_sharded_checkpoints_load(tiny_model, tmp_path, kind):
+    suffix = kind.partition(".")[2]
+    sharded = save_shards(tiny_model, tmp_path / "m", f"{kind}.index.json", suffix)
+    expected = states(Encoder(tiny_model), WAVEFORMS[:1])
+    np.testing.assert_array_equal(states(Encoder(sharded), WAVEFORMS[:1]), expected)
+    (sharded / f"part-1.{suffix}").unlink()
+    with pytest.raises(EarlingError, match="lacks part of its weights: part-1"):
+        Encoder(sharded)
+    (sharded / f"{kind}.index.json").write_text('{"weight_map": {"x": "../other.bin"}}')
+    with pytest.raises(EarlingError, match="its own folder"):
+        Encoder(sharded)
+
+
+def test_a_folder_keeps_the_revision_that_stored_taggers_record(tiny_model):
+    names = ("config.json", "preprocessor_config.json")
+    settings = [json.loads((tiny_model / name).read_text()) for name in names]
+    recorded = digest(*settings, file_digest(tiny_model / "model.safetensors"))
+    assert Encoder(tiny_model, revision=recorded).checkpoint.revision == recorded
+
+
+def test_normalisation_is_read_from_a_processor_or_else_announced(tiny_model, tmp_path, capsys):
+    model = shutil.copytree(tiny_model, tmp_path / "m")
+    (model / "preprocessor_config.json").unlink()
+    bare = Encoder(model)
+    assert "does not say whether it takes normalised audio" in capsys.readouterr().err
+    (model / "processor_config.json").write_text('{"feature_extractor": {"do_normalize": false}}')
+    assert Encoder(model).checkpoint.preprocessor == {"do_normalize": False}
+    assert Encoder(model).key != bare.key
+    assert Encoder(model, revision=bare.checkpoint.revision).key == bare.key
+
+
+def test_the_key_covers_the_settings_of_a_revision(tiny_model):
+    encoder = Encoder(tiny_model)
+    key = encoder.key
+    encoder.checkpoint.preprocessor = {"do_normalize": False}
+    assert encoder.key != key

@@ -33,7 +33,9 @@ def encoded(monkeypatch):
     return names
 
 
-def test_the_cache_key_covers_all_that_changes_features(folder, tiny_model, tmp_path, encoded):
+def test_the_cache_key_covers_all_that_changes_features(
+    folder, tiny_model, tmp_path, encoded, monkeypatch
+):
     def computed(model=tiny_model, layer=1, precision="int8", corpus=folder):
         encoded.clear()
         corpus_features(read_corpus(corpus), Encoder(model, precision), [layer], tmp_path / "cache")
@@ -48,6 +50,8 @@ def test_the_cache_key_covers_all_that_changes_features(folder, tiny_model, tmp_
     assert computed(model=save_model(tmp_path / "raw", normalise=False)) == ["a", "b"]
     soundfile.write(folder / "a.wav", -noise(8000)[0], 16_000, "FLOAT")
     assert computed() == ["a"]
+    monkeypatch.setattr("earling.core.audio.decoding_key", lambda: "another decoder")
+    assert computed() == ["a", "b"]
     for entry in (tmp_path / "cache").rglob("*.npy"):
         entry.write_bytes(entry.read_bytes()[:-10])
     assert computed() == ["a", "b"]

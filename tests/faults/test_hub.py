@@ -8,7 +8,13 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
+from huggingface_hub import constants
+
+from earling import EarlingError
+from earling.encoders.checkpoint import PREPROCESSOR, Checkpoint
+from tests.encoders.test_encoder import save_shards
 
 COMMIT, MODEL = "c0ffee" + "0" * 34, "lab/tiny"
 
@@ -103,3 +109,57 @@ def test_a_broken_download_is_not_used_and_a_whole_one_needs_no_hub(hub, encode,
     stop(hub)
     assert (done := encode("offline")).returncode == 0, done.stderr
     assert (tmp_path / "offline/a.npy").read_bytes() == (tmp_path / "online/a.npy").read_bytes()
+
+
+@pytest.fixture
+def cached(hub, tmp_path, monkeypatch):
+    """The model's snapshot folder, with this process's client turned to the local hub."""
+    address = f"http://127.0.0.1:{hub.server_port}"
+    template = address + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)  # fixed at import
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    return tmp_path / "hub/models--lab--tiny/snapshots" / COMMIT
+
+
+def go_offline(monkeypatch, hub):
+    stop(hub)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+
+
+def test_a_model_fetched_by_revision_is_found_offline_by_name(hub, cached, monkeypatch):
+    Checkpoint(MODEL, COMMIT)
+    assert not (cached.parents[1] / "refs/main").exists()
+    go_offline(monkeypatch, hub)
+    assert Checkpoint(MODEL).revision == COMMIT
+
+
+def test_a_cached_model_gets_the_preprocessor_that_it_lacks(hub, cached, monkeypatch):
+    hub.files[PREPROCESSOR] = b'{"do_normalize": false}'
+    Checkpoint(MODEL)
+    (cached / PREPROCESSOR).unlink()
+    assert Checkpoint(MODEL).preprocessor == {"do_normalize": False}
+    (cached / PREPROCESSOR).unlink()
+    go_offline(monkeypatch, hub)
+    with pytest.raises(EarlingError, match=f"did not provide its {PREPROCESSOR}"):
+        Checkpoint(MODEL)
+
+
+def test_a_model_that_has_no_preprocessor_works_offline(hub, cached, monkeypatch):
+    del hub.files[PREPROCESSOR]
+    Checkpoint(MODEL)
+    go_offline(monkeypatch, hub)
+    assert Checkpoint(MODEL).preprocessor == {}
+
+
+def test_shards_are_downloaded_and_a_lost_one_is_fetched_again(hub, cached, tiny_model, tmp_path):
+    sharded = save_shards(tiny_model, tmp_path / "sharded")
+    hub.files = {file.name: file.read_bytes() for file in sharded.iterdir()}
+    Checkpoint(MODEL)
+    (cached / "part-1.safetensors").unlink()
+    found, expected = Checkpoint(MODEL), Checkpoint(tiny_model)
+    for name in ("encoder.layer_norm.weight", "encoder.layer_norm.bias"):
+        np.testing.assert_array_equal(found.weight(name, 256), expected.weight(name, 256))

@@ -4,12 +4,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 QUIET_SECONDS = 10  # between lines in a log, where no bar can be redrawn
 
 
 def notice(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def notice_once(message: str) -> None:
+    notice(message)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,19 @@ import numpy as np
 import safetensors
 
 from earling.core.errors import EarlingError
-from earling.core.progress import notice
+from earling.core.progress import notice, notice_once
 from earling.core.seeds import generator
-from earling.core.storage import StrPath, digest, file_digest
+from earling.core.storage import StrPath, digest, file_digest, write_text
 from earling.encoders.backend import Weights
 
 CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
-WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+PROCESSOR = "processor_config.json"  # transformers 5 may save the preprocessor's settings in this
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 # A checkpoint saved with a head keeps the encoder under a prefix.
 _PREFIX = re.compile(r"^(wav2vec2|hubert|wavlm|model)\.")
 _WEIGHT_NORM = {
@@ -34,16 +41,20 @@ class Checkpoint:
         local = Path(model).is_dir()
         self.source = str(Path(model).resolve()) if local else self.name  # from anywhere
         folder = Path(model) if local else _from_hub(self.name, revision)
-        file = _weight_file(folder)
-        if file is None:
+        self._files = _weight_files(folder)
+        if not self._files:
             raise EarlingError(f"{model} needs {CONFIG} and one of {', '.join(WEIGHT_FILES)}")
-        self._file = file
+        if missing := [file.name for file in self._files if not file.is_file()]:
+            raise EarlingError(f"{model} lacks part of its weights: {', '.join(missing)}")
         self.config = _read_json(folder / CONFIG)
-        preprocessor = folder / PREPROCESSOR
-        self.preprocessor = _read_json(preprocessor) if preprocessor.exists() else {}
-        self.revision = (
-            digest(self.config, self.preprocessor, file_digest(file)) if local else folder.name
-        )
+        self.preprocessor = _preprocessor(folder)
+        self.revision = folder.name
+        if local:
+            weights = list(map(file_digest, self._files))
+            # A tagger that was trained without the processor's settings needs the same input.
+            if revision == digest(self.config, {}, *weights):
+                self.preprocessor = {}
+            self.revision = digest(self.config, self.preprocessor, *weights)
 
     def weight(self, name: str, *shape: int) -> Weights:
         """A weight of exactly this shape: the kernels check no bounds."""
@@ -61,10 +72,12 @@ class Checkpoint:
 
     @cached_property
     def _readers(self) -> Mapping[str, Callable[[], Any]]:
-        try:
-            readers = _open(self._file)
-        except Exception as error:  # a damaged pickle raises errors of many kinds
-            raise EarlingError(f"{self._file} is damaged ({error}); download it again") from error
+        readers: dict[str, Callable[[], Any]] = {}
+        for file in self._files:
+            try:
+                readers |= _open(file)
+            except Exception as error:  # a damaged pickle raises errors of many kinds
+                raise EarlingError(f"{file} is damaged ({error}); download it again") from error
         return {_plain_name(name): reader for name, reader in readers.items()}
 
 
@@ -122,9 +135,31 @@ def _read_array(file: Path, name: str) -> Any:
         return arrays.get_tensor(name)
 
 
-def _weight_file(folder: Path) -> Path | None:
-    files = (folder / name for name in WEIGHT_FILES if (folder / CONFIG).is_file())
-    return next((file for file in files if file.is_file()), None)
+def _weight_files(folder: Path) -> list[Path]:
+    """One file, or the shards that an index lists, some of which may be missing."""
+    names = (name for name in WEIGHT_FILES if (folder / CONFIG).is_file())
+    choices = [_shards(folder / name) for name in names if (folder / name).is_file()]
+    return max(choices, key=_all_there, default=[])
+
+
+def _shards(file: Path) -> list[Path]:
+    if file.suffix != ".json":
+        return [file]
+    shards = _read_json(file).get("weight_map")
+    if not isinstance(shards, dict) or any(Path(str(n)).name != n for n in shards.values()):
+        raise EarlingError(f"{file} needs a weight_map that names files in its own folder")
+    return [file.parent / name for name in sorted(set(shards.values()))]
+
+
+def _all_there(files: list[Path]) -> bool:
+    return bool(files) and all(file.is_file() for file in files)
+
+
+def _preprocessor(folder: Path) -> dict[str, Any]:
+    if (folder / PREPROCESSOR).exists():
+        return _read_json(folder / PREPROCESSOR)
+    processor = _read_json(folder / PROCESSOR) if (folder / PROCESSOR).exists() else {}
+    return dict(processor.get("feature_extractor") or processor.get("audio_processor") or {})
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -136,23 +171,65 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 def _from_hub(name: str, revision: str | None) -> Path:
     """The copy on disk if there is one, so that results stay put and no network is needed."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
+    wanted = "it"
     try:
-        known = try_to_load_from_cache(name, CONFIG, revision=revision)
-        if isinstance(known, str) and _weight_file(Path(known).parent):
-            return Path(known).parent
-        notice(f"Downloading {name}; later runs reuse it")
-        # The weights come last, so a folder that has them is whole.
-        settings = [CONFIG, PREPROCESSOR]
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=settings))
-        for file in WEIGHT_FILES:
-            if not _weight_file(folder):
-                snapshot_download(name, revision=folder.name, allow_patterns=[file])
+        folder = _on_disk(name, revision) or _download(name, revision)
+        wanted = f"its {PREPROCESSOR}, which says how to scale the audio"
+        _complete_settings(name, folder)
     except Exception as error:  # the hub's client has errors of its own, httpx's and the system's
         cause = str(error).strip().partition("\n")[0]
         raise EarlingError(
-            f"{name} is not a folder, and the Hugging Face hub did not provide it ({cause}). "
+            f"{name} is not a folder, and the Hugging Face hub did not provide {wanted} ({cause}). "
             "Check the name and the connection, or give a folder that holds the checkpoint."
         ) from error
     return folder
+
+
+def _on_disk(name: str, revision: str | None) -> Path | None:
+    from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub.file_download import repo_folder_name
+
+    known = try_to_load_from_cache(name, CONFIG, revision=revision)
+    if isinstance(known, str):
+        return Path(known).parent if _all_there(_weight_files(Path(known).parent)) else None
+    if revision:
+        return None
+    # A tagger fetches its own commit, which leaves the cache with no record of the main branch.
+    home = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
+    branches = {ref.read_text("utf-8") for ref in home.glob("refs/**/*") if ref.is_file()}
+    for folder in sorted(home.glob("snapshots/*"), key=lambda own: own.stat().st_mtime):
+        if folder.name not in branches and _all_there(_weight_files(folder)):
+            notice_once(f"Using the copy of {name} on this machine, at revision {folder.name[:10]}")
+            return folder
+    return None
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    notice(f"Downloading {name}; later runs reuse it")
+    settings = [CONFIG, PREPROCESSOR, PROCESSOR]
+    folder = Path(snapshot_download(name, revision=revision, allow_patterns=settings))
+    fetch = partial(snapshot_download, name, revision=folder.name)
+    for file in WEIGHT_FILES:
+        if not _weight_files(folder):
+            fetch(allow_patterns=[file])
+    if missing := [file.name for file in _weight_files(folder) if not file.is_file()]:
+        fetch(allow_patterns=missing)
+    return folder
+
+
+def _complete_settings(name: str, folder: Path) -> None:
+    """Other programs often fetch a model without its preprocessor, which decides the numbers."""
+    from huggingface_hub import HfApi, hf_hub_download
+
+    absent = folder.parents[1] / ".no_exist" / folder.name  # the cache's list of absent files
+    for file in (PREPROCESSOR, PROCESSOR):
+        if _preprocessor(folder) or (folder / file).exists() or (absent / file).exists():
+            continue
+        # A mirror's refusal of a file does not say that the model lacks it, but its list does.
+        if file in HfApi().list_repo_files(name, revision=folder.name):
+            hf_hub_download(name, file, revision=folder.name)
+        else:
+            with suppress(OSError):
+                write_text(absent / file, "")

@@ -14,11 +14,12 @@ from threadpoolctl import threadpool_limits
 from earling.core.errors import EarlingError
 from earling.core.frames import Grid
 from earling.core.parallel import thread_map
+from earling.core.progress import notice_once
 from earling.core.storage import StrPath, digest
 from earling.core.time import SAMPLE_RATE
 from earling.encoders import wav2vec2, whisper
 from earling.encoders.backend import Backend, Precision, choose_backend
-from earling.encoders.checkpoint import Checkpoint
+from earling.encoders.checkpoint import PREPROCESSOR, Checkpoint
 
 DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
 # Attention's cost grows with the square of the length, and the models saw nothing longer.
@@ -71,9 +72,15 @@ class Encoder:
     ) -> None:
         self.checkpoint = Checkpoint(model, revision)
         self.name = self.checkpoint.name
-        # Whisper has heard Mandarin and many other languages, so it is no naive listener.
+        # Whisper was trained on Mandarin and many other languages, so it is no naive listener.
         self.multilingual = self.checkpoint.config.get("model_type") == "whisper"
         config = (whisper if self.multilingual else wav2vec2).read_config(self.checkpoint)
+        stated = self.checkpoint.preprocessor | self.checkpoint.config
+        if not self.multilingual and "do_normalize" not in stated:
+            notice_once(
+                f"{self.name} does not say whether it takes normalised audio; assuming that it "
+                f'does. If not, put {{"do_normalize": false}} in its {PREPROCESSOR}.'
+            )
         self._architecture: Callable[[Checkpoint, Backend, int], Architecture] = (
             whisper.Whisper if self.multilingual else wav2vec2.Wav2Vec2
         )
@@ -109,14 +116,14 @@ class Encoder:
         check_layers(self, layers)
         network = self._network(max(layers))
         batches = self._batches(w for name, x in waveforms for w in self._windows(name, x))
-        pieces: dict[int, list[NDArray[np.float16]]] = defaultdict(list)
+        frames_by_layer: dict[int, list[NDArray[np.float16]]] = defaultdict(list)
         results = thread_map(partial(self._run, network, layers), batches, self.backend.workers)
         with threadpool_limits(1, "blas"):  # each worker has a core, and a spectrogram to multiply
             for window, states in chain.from_iterable(results):
                 for layer, frames in states.items():
-                    pieces[layer].append(frames)
+                    frames_by_layer[layer].append(frames)
                 if window.last:
-                    yield window.name, {n: np.concatenate(pieces.pop(n)) for n in states}
+                    yield window.name, {n: np.concatenate(frames_by_layer.pop(n)) for n in states}
 
     def _network(self, depth: int) -> Architecture:
         """The last one is kept, as packing its weights takes longer than encoding a sentence."""
