@@ -15,6 +15,7 @@ _CHAPTERS = {
     "training": "earling.report.tagging.scores",
     "measurement": "earling.report.measurement",
     "listening": "earling.report.listening",
+    "continuum": "earling.report.listening.continuum",
     "abx": "earling.report.abx",
     "study": "earling.report.study",
     "metalab": "earling.report.stimuli.infants",
