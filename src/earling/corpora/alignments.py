@@ -1,8 +1,8 @@
-"""Existing alignments as a corpus's tiers. Syllables and tones follow from toned finals."""
+"""Existing alignments as a corpus's tiers. Syllables and tones follow from toned phones."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from earling.core.time import to_seconds
 from earling.corpora.files import name_key
 from earling.corpora.label_files import LabelFile, LabelFiles, SharedFileError
 from earling.corpora.tiers import speaker_and_role
-from earling.mandarin import units
+from earling.corpora.tones import Tiers, with_tone_tiers
 from earling.mandarin.characters import HAN
 
 NOT_SPEECH = frozenset(
@@ -24,11 +24,9 @@ NOT_SPEECH = frozenset(
     | {"silb", "sile", "!enter", "!exit", "sent-start", "sent-end", "<s>", "</s>"}  # HTK's ends
 )
 OVERRUN = 100_000  # ticks that a tier may pass the recording's end by, as codecs and aligners round
-MANDARIN_SHARE = 0.9  # of phones, which leaves room for a few marks of the annotator's own
 WORD_SHARE = 0.8  # of a tier's labels that are in the transcript, if it is one of words
+MAUS_PHONES = "MAU"
 _KALDI_POSITION = re.compile(r"_[BIES]$")
-
-Tiers = dict[str, list[Interval]]
 
 
 def read_each(
@@ -64,8 +62,7 @@ def with_alignments(corpus: Corpus, source: StrPath, encoding: str | None = None
         return _tiers_of(utterance, _with_phones(utterance, grids), alone and to_the_end)
 
     found, reasons = read_each(corpus, Path(source), read, "unaligned", encoding)
-    if _is_mandarin(found):
-        found = {name: _with_mandarin_tiers(tiers) for name, tiers in found.items()}
+    found = with_tone_tiers(found, {u.id: u.text or "" for u in corpus.utterances})
     roles = sorted({role for tiers in found.values() for role in tiers if tiers[role]})
     tiers = {
         role: Segments.from_intervals({name: t.get(role, []) for name, t in found.items()})
@@ -127,8 +124,7 @@ def _tiers_of(utterance: Utterance, grid: LabelFile, whole: bool) -> Tiers:
 def speech_within(utterance: Utterance, tier: Tier, grid: LabelFile, whole: bool) -> list[Interval]:
     """With times from the utterance's start. If it is the `whole` recording, none may be later."""
     first, last = utterance.start - grid.origin, utterance.end - grid.origin
-    of_phones = speaker_and_role(tier)[1] == "phones"
-    speech = [(a, b, name) for a, b, x in tier.intervals if (name := _speech_label(x, of_phones))]
+    speech = _speech(tier)
     if (whole or grid.origin) and speech and speech[-1][1] > last + OVERRUN:
         raise EarlingError(
             f"{grid.file} has speech until {to_seconds(speech[-1][1]):.2f} s, but the recording "
@@ -141,27 +137,18 @@ def speech_within(utterance: Utterance, tier: Tier, grid: LabelFile, whole: bool
     ]
 
 
+def _speech(tier: Tier) -> Sequence[Interval]:
+    """Only the tiers that aligners write have labels for silence: elsewhere `sp` may be Spanish."""
+    role = speaker_and_role(tier)[1]
+    named = (Interval(a, b, _speech_label(x, role == "phones")) for a, b, x in tier.intervals)
+    speech = [interval for interval in named if interval.label]
+    numbered = role.endswith("tones") and all(label.isdecimal() for *_, label in speech)
+    aligners = numbered or role in ("words", "syllables", "phones") or tier.name == MAUS_PHONES
+    return speech if aligners else tier.intervals
+
+
 @cache
 def _speech_label(label: str, of_phones: bool = True) -> str:
     """In any other tier, `type_B` and `type_E` are two labels."""
     name = _KALDI_POSITION.sub("", label) if of_phones else label
     return "" if name.lower() in NOT_SPEECH else name
-
-
-def _as_pinyin(label: str) -> str:
-    return label.lower().replace("ü", "v").replace("u:", "v")
-
-
-def _is_mandarin(found: Mapping[str, Tiers]) -> bool:
-    counts = Counter(phone.label for tiers in found.values() for phone in tiers["phones"])
-    known = sum(count for label, count in counts.items() if units.is_unit(_as_pinyin(label)))
-    toned = any(units.split_tone(_as_pinyin(label))[1] for label in counts)
-    return toned and known >= MANDARIN_SHARE * counts.total()
-
-
-def _with_mandarin_tiers(tiers: Tiers) -> Tiers:
-    phones = [Interval(a, b, _as_pinyin(label)) for a, b, label in tiers["phones"]]
-    syllables = list(units.syllables(phones))
-    tones = [Interval(a, b, label[-1]) for a, b, label in syllables]
-    own = {role: intervals for role, intervals in tiers.items() if intervals}
-    return {"syllables": syllables, "tones": tones, **own, "phones": phones}

@@ -10,8 +10,10 @@ from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.segments import Segments, Tier
 from earling.core.storage import StrPath
-from earling.corpora.alignments import Tiers, read_each, speech_within
+from earling.corpora.alignments import read_each, speech_within
 from earling.corpora.label_files import LabelFile
+from earling.corpora.tiers import speaker_and_role
+from earling.corpora.tones import Tiers
 
 
 def whole_recordings(corpus: Corpus) -> Corpus:
@@ -29,6 +31,19 @@ def with_tiers(
     _check_names(names, seen, home)
     tiers = {n: Segments.from_intervals({u: own[n] for u, own in found.items()}) for n in names}
     return replace(corpus.skipping(reasons), tiers=tiers)
+
+
+def tiers_beside(corpus: Corpus, source: StrPath | None, encoding: str | None) -> dict[str, Tiers]:
+    """By recording and role, the words, syllables and tones that its file of labels has."""
+
+    def read(whole: Utterance, grids: Iterator[LabelFile]) -> Tiers:
+        grid, tiers = next(grids), Tiers()
+        for (_, role), tier in {speaker_and_role(t): t for t in reversed(grid.tiers)}.items():
+            if role and role != "phones":
+                tiers[role] = sorted(tiers.get(role, []) + speech_within(whole, tier, grid, True))
+        return tiers
+
+    return read_each(corpus, Path(source or corpus.root), read, "", encoding)[0]
 
 
 def _read(

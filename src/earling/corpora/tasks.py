@@ -11,7 +11,8 @@ from earling.core.corpus import SPLITS, Corpus, Utterance, sample_of
 from earling.core.errors import EarlingError
 from earling.core.labels import MOST_CLASSES
 from earling.core.segments import Segments
-from earling.mandarin.units import without_tones
+from earling.corpora.tones import without_tones
+from earling.mandarin.units import TONES, UNITS
 
 ToneForm = Literal["citation", "surface"]
 ToneCentre = Literal["syllable", "final"]
@@ -19,6 +20,7 @@ TONE_TIERS: Mapping[ToneForm, str] = {"citation": "tones", "surface": "surface_t
 CITATION: Mapping[str, ToneForm] = {"tone": "citation"}
 SURFACE: Mapping[str, ToneForm] = {"tone": "surface"}
 FEWEST_UNITS = 10
+STRAY_SHARE = 0.02  # of phones, for a few marks of the annotator's own
 POINT_REACH = 60_000  # ticks on each side of a point that count as its unit
 
 
@@ -90,22 +92,32 @@ def build_tasks(
 ) -> Labelled:
     """A task for each tier, if the user `named` them. Otherwise the `tones` tasks and `phone`.
 
-    Where a corpus has tones in one form only, the first task takes them, and records no form.
+    Where a corpus has tones in one form only, the first task takes them. It records no form,
+    unless they are known to be surface tones.
     """
     if named:
         return _named_tasks(corpus)
     found, tiers, tasks = corpus.tiers, {}, {}
-    pinyin = "syllables" in found and "tones" in found
     present = [form for form, tier in TONE_TIERS.items() if tier in found]
+    pinyin = len(present) > 1 or present == ["surface"]
+    pinyin = pinyin and "syllables" in found and {*found["surface_tones"].classes} <= {*TONES}
     for task, wanted in list(tones.items())[: len(present)]:
-        tier = found[TONE_TIERS[wanted if wanted in present else present[0]]]
+        form = wanted if wanted in present else present[0]
+        tier = found[TONE_TIERS[form]]
         tiers[task] = _on_finals(tier, found["phones"]) if centre == "final" else tier
-        form = wanted if len(present) > 1 else None
-        tasks[task] = Task(f"{task}s", pinyin=pinyin, form=form, centre=centre)
+        known = "surface" in present
+        tasks[task] = Task(f"{task}s", pinyin=pinyin, form=form if known else None, centre=centre)
     if "phones" in found:
-        tiers["phone"] = without_tones(found["phones"]) if present else found["phones"]
-        tasks["phone"] = Task("phones", pinyin=pinyin)
+        tiers["phone"] = without_tones(found["phones"], pinyin) if present else found["phones"]
+        tasks["phone"] = Task("phones", pinyin=pinyin and _are_units(tiers["phone"]))
     return Labelled(replace(corpus, tiers=tiers), tasks)
+
+
+def _are_units(phones: Segments) -> bool:
+    """MFA's pinyin has mostly AISHELL's names, but its `a` is also that of `an` and `ang`."""
+    counts = phones.counts()
+    others = sum(count for name, count in counts.items() if name not in UNITS)
+    return others <= STRAY_SHARE * len(phones) and "ng" not in counts
 
 
 def _named_tasks(corpus: Corpus) -> Labelled:
@@ -123,8 +135,10 @@ def _on_finals(tones: Segments, phones: Segments) -> Segments:
     start = tones.start.copy()
     for utterance, rows in tones.rows.items():
         onsets = phones.start[phones.rows[utterance]]
-        last_phone = onsets[np.maximum(np.searchsorted(onsets, tones.end[rows]) - 1, 0)]
-        start[rows] = np.maximum(start[rows], last_phone)
+        ends = np.searchsorted(onsets, tones.end[rows]) - 1
+        second = np.searchsorted(onsets, tones.start[rows]) + 1  # a final may have several phones
+        final = onsets[np.maximum(np.minimum(ends, second), 0)]
+        start[rows] = np.maximum(start[rows], final)
     return replace(tones, start=start)
 
 

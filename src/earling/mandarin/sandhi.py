@@ -1,15 +1,46 @@
 """Surface tones: third-tone sandhi, the changes of 一 and 不, and weak 一, 不 and 个."""
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
+from earling.core.segments import Interval
 from earling.mandarin import dictionary
 from earling.mandarin.characters import break_words
 from earling.mandarin.pinyin import tone_of
 
 UNWRITTEN = "_"  # stands for a syllable whose character is not known
+PHRASE_PAUSE = 150_000  # ticks; sandhi does not cross a pause this long
 _DIGITS = "零〇一二三四五六七八九"
 _ORDINALS = ("一月", "一号", "一楼", "一季度", "一年级", "一线", "一审", "一等奖", "一把手", "一级")
+
+
+class Toned(NamedTuple):
+    """A syllable as it was timed."""
+
+    start: int  # ticks
+    end: int
+    tone: str
+    word: int  # any number that the syllables of one word share
+    character: str = UNWRITTEN
+    opens_phrase: bool = False  # it follows punctuation
+
+
+def phrases(syllables: Sequence[Toned]) -> Iterator[Sequence[Toned]]:
+    """Parted at punctuation and at pauses."""
+    pairs = enumerate(pairwise(syllables), 1)
+    edges = [at for at, (a, b) in pairs if b.opens_phrase or b.start - a.end >= PHRASE_PAUSE]
+    return (syllables[a:b] for a, b in pairwise([0, *edges, len(syllables)]))
+
+
+def surface_tier(syllables: Sequence[Toned]) -> list[Interval]:
+    """The tones as said, from an utterance's citation tones."""
+    tier = []
+    for phrase in phrases(syllables):
+        words = ["".join(s.character for s in own) for _, own in groupby(phrase, lambda s: s.word)]
+        tones = surface_tones(words, [syllable.tone for syllable in phrase])
+        tier += [Interval(s.start, s.end, tone) for s, tone in zip(phrase, tones, strict=True)]
+    return tier
 
 
 def surface_tones(words: Sequence[str], tones: Sequence[str]) -> list[str]:

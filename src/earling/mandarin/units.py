@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from earling.core.segments import Interval, Segments
+from earling.core.segments import Interval
 
 CONSONANTS = tuple("b p m f d t n l g k h j q x zh ch sh r z c s".split())  # noqa: SIM905
 ZERO_INITIALS = ("aa", "ee", "ii", "oo", "uu", "vv")
@@ -65,14 +62,6 @@ def split_tone(phone: str) -> tuple[str, str]:
     if match and match[1] in FINALS:
         return match[1], match[2].replace("0", "5")
     return phone, ""
-
-
-def without_tones(phones: Segments) -> Segments:
-    """A final is one class, whatever its tone. Classes come in the order of `UNITS`."""
-    names = [split_tone(name)[0] for name in phones.classes]
-    classes = (*(unit for unit in UNITS if unit in names), *sorted({*names} - {*UNITS}))
-    label = np.array([classes.index(name) for name in names])[phones.label]
-    return replace(phones, classes=classes, label=label)
 
 
 def is_unit(phone: str) -> bool:
