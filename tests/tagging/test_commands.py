@@ -16,6 +16,7 @@ from earling.core.segments import Interval
 from earling.formats.textgrid import Tier, read_textgrid
 from earling.learners.scoring import edit_distance
 from earling.learners.tagger import load_tagger
+from earling.tagging.annotation import annotation
 from tests.tagging.models import CONTOURS, record, save_whisper
 
 
@@ -115,6 +116,31 @@ def test_annotating_the_units_of_a_tier_keeps_their_boundaries(training, tmp_pat
     assert errors(units, (unit.label for unit in tiers["melody"])) <= 2
 
 
+def test_annotating_again_does_the_new_recordings_and_keeps_edits(training, tmp_path, monkeypatch):
+    folder, out, seen = tmp_path / "in", tmp_path / "out", []
+    for seed, name in enumerate("ab"):
+        record(folder / f"{name}.wav", 8, seed)
+    earling.annotate(folder, out, tagger=training.path)
+    by_name = {tier.name: tier for tier in read_textgrid(out / "a.TextGrid")}
+    assert by_name["melody_original"].intervals == read_textgrid(folder / "a.TextGrid")[0].intervals
+    (out / "a.TextGrid").write_text("mine")
+    record(folder / "c.wav", 8, 2)
+    fresh = earling.annotate(folder, tmp_path / "fresh", tagger=training.path)
+
+    def watched(tagger, encoder, corpus, *rest):
+        seen.extend(utterance.id for utterance in corpus.utterances)
+        return annotation(tagger, encoder, corpus, *rest)
+
+    monkeypatch.setattr("earling.workflows.annotate.annotation", watched)
+    for _ in range(2):
+        run = earling.annotate(folder, out, tagger=training.path)
+        assert seen == ["c"] and (out / "a.TextGrid").read_text() == "mine"
+        assert run.settings == fresh.settings and run.tables.keys() == fresh.tables.keys()
+        for name, table in fresh.tables.items():
+            pd.testing.assert_frame_equal(run.tables[name], table, atol=1e-3)
+    assert run.report.read_text().count("data:audio/wav") == 3
+
+
 def test_an_audit_ranks_changed_labels_first_and_corrects_a_copy(tmp_path, whisper):
     wrong, others = (5, 50, 77, 120), dict(zip(CONTOURS, np.roll(list(CONTOURS), 1), strict=True))
 
@@ -146,8 +172,8 @@ def test_nothing_of_the_users_is_overwritten(training, tmp_path, whisper):
     with pytest.raises(EarlingError, match="holds a tagger"):
         earling.evaluate(training.path, tmp_path, training.path, overwrite=True)
     out = earling.annotate(tmp_path / "a.wav", tmp_path / "out", tagger=training.path).path
-    with pytest.raises(EarlingError, match="--overwrite"):
-        earling.annotate(tmp_path / "a.wav", out, tagger=training.path)
+    with pytest.raises(EarlingError, match=r"other settings \(format\).*--overwrite"):
+        earling.annotate(tmp_path / "a.wav", out, tagger=training.path, format="csv")
     with pytest.raises(EarlingError, match="is input"):
         earling.audit(
             tmp_path, out, tiers=["melody"], alignments=out, model=whisper, overwrite=True

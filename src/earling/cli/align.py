@@ -36,4 +36,4 @@ def align(
         print(f"Not aligned:\n{describe_skipped(result.skipped)}")
     if parts := int((~result.fit["aligned"]).sum()) - len(result.skipped):
         print(f"Stretches of long recordings left unlabelled: {parts}")
-    print(f"Fits, worst first: {out / workflow.FIT_TABLE}")
+    print(f"Fits, worst first: {result.fit_file}")

@@ -132,7 +132,7 @@ def annotate(
     counts = run.results.groupby("task", sort=False).n.sum()
     found = ", ".join(counted(n, f"{task} label") for task, n in counts.items()) or "no speech"
     print(f"Recordings: {run.settings['recordings']:,}, with {found}")
-    print(f"Tiers and predictions.csv: {out}\nView: {run.report}")
+    print(f"Tiers and {run.file('predictions').name}: {out}\nView: {run.report}")
 
 
 @with_options(LABELLING | OVERWRITE)
@@ -157,7 +157,7 @@ def audit(
             f"{row.task}: {row.suspects:,} of {row.n:,} labels are suspect, and "
             f"{row.corrections:,} more likely wrong than right"
         )
-    print(f"Likeliest first: {out / 'suspects.csv'}\nReport: {run.report}")
+    print(f"Likeliest first: {run.file('suspects')}\nReport: {run.report}")
 
 
 def _print_scores(run: "Run") -> None:

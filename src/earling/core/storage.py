@@ -124,6 +124,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def file_stamp(path: Path) -> tuple[int, int]:
+    """Changes when the file does, and costs no reading."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
 def digest(*parts: object) -> str:
     """A cache key or fingerprint of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -27,8 +27,15 @@ _TOKEN = re.compile(
 )
 
 
-def read_textgrid(path: Path, encoding: str | None = None) -> list[Tier]:
-    """The tiers in order, with times in ticks. Names may repeat."""
+def read_textgrid(path: Path, encoding: str | None = None, blanks: bool = False) -> list[Tier]:
+    """The tiers in order, with times in ticks. Names may repeat. `blanks` keeps the unlabelled."""
+    return [
+        replace(tier, intervals=sorted(own for own in tier.intervals if blanks or own.label))
+        for tier in _read(path, encoding)
+    ]
+
+
+def _read(path: Path, encoding: str | None) -> list[Tier]:
     with path.open("rb") as file:
         if file.read(len(_BINARY)) == _BINARY:
             return _as_praat_reads(path)
@@ -40,7 +47,10 @@ def read_textgrid(path: Path, encoding: str | None = None) -> list[Tier]:
         if not kind.startswith("ooTextFile") or _string(tokens) != "TextGrid":
             raise ValueError("it does not start as one")
         _number(tokens), _number(tokens)
-        return [_tier(tokens) for _ in range(int(_number(tokens)))]
+        tiers = [_tier(tokens) for _ in range(int(_number(tokens)))]
+        if next(tokens, None):  # a script or a text editor added to it, and left the count
+            raise ValueError("it holds more tiers or intervals than its `size` lines say")
+        return tiers
     except (ValueError, OverflowError) as error:
         raise EarlingError(
             f"{path} is not a whole TextGrid ({error}); save it from Praat as a text file"
@@ -49,7 +59,8 @@ def read_textgrid(path: Path, encoding: str | None = None) -> list[Tier]:
 
 def write_textgrid(path: Path, tiers: Sequence[Tier], end: int) -> None:
     """Praat's long form, in UTF-8, from 0 to `end` ticks. Gaps become empty intervals."""
-    extent = {"xmin": 0, "xmax": to_seconds(end)}
+    start = min([0, *(tier.intervals[0].start for tier in tiers if tier.intervals)])
+    extent = {"xmin": to_seconds(start) if start else 0, "xmax": to_seconds(end)}
     grid = {**extent, "tiers": [{**extent, **_for_praatio(tier)} for tier in tiers]}
     try:
         text = textgrid_io.getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True)
@@ -69,7 +80,7 @@ def _for_praatio(tier: Tier) -> dict[str, object]:
 
 def _tier(tokens: Iterator[re.Match[str]]) -> Tier:
     tier = _heading(tokens)
-    return _filled(tier, [_entry(tokens, tier) for _ in range(int(_number(tokens)))])
+    return replace(tier, intervals=[_entry(tokens, tier) for _ in range(int(_number(tokens)))])
 
 
 def _chronological(tokens: Iterator[re.Match[str]]) -> list[Tier]:
@@ -81,7 +92,7 @@ def _chronological(tokens: Iterator[re.Match[str]]) -> list[Tier]:
         if (number := int(_number(iter([first])))) not in tiers:
             raise ValueError(f"it has no tier {number}")
         entries[number].append(_entry(tokens, tiers[number]))
-    return [_filled(tier, entries[number]) for number, tier in tiers.items()]
+    return [replace(tier, intervals=entries[number]) for number, tier in tiers.items()]
 
 
 def _as_praat_reads(path: Path) -> list[Tier]:
@@ -92,7 +103,7 @@ def _as_praat_reads(path: Path) -> list[Tier]:
             parselmouth.read(str(path)).save_as_short_text_file(f"{folder}/text")
         except parselmouth.PraatError as error:
             raise EarlingError(f"{path} is not a whole TextGrid; save it again") from error
-        return read_textgrid(Path(folder, "text"))
+        return _read(Path(folder, "text"), None)
 
 
 def _heading(tokens: Iterator[re.Match[str]]) -> Tier:
@@ -109,10 +120,6 @@ def _entry(tokens: Iterator[re.Match[str]], tier: Tier) -> Interval:
     if end < start:
         raise ValueError(f"an interval of {tier.name!r} ends before it starts")
     return Interval(start, end, _string(tokens).strip())
-
-
-def _filled(tier: Tier, entries: Sequence[Interval]) -> Tier:
-    return replace(tier, intervals=sorted(entry for entry in entries if entry.label))
 
 
 def _string(tokens: Iterator[re.Match[str]]) -> str:

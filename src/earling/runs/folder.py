@@ -7,7 +7,7 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -41,6 +41,7 @@ class Record:
     files: dict[str, str] = field(default_factory=dict)  # digests, by path within the folder
     settings: dict[str, Any] = field(default_factory=dict)  # of a command that can add recordings
     recordings: dict[str, Any] = field(default_factory=dict)  # what it knows of each finished one
+    shared: dict[str, Any] = field(default_factory=dict)  # files that hold all recordings' results
     unrecorded_until: int = 0  # files no newer are probably Earling's, from before the record
 
 
@@ -72,18 +73,15 @@ class Folder:
 
     def free_name(self, name: str) -> str:
         """`name`, or where the user's file has that, `NAME.new.EXT`."""
-        return next(own for own in _versions(name) if not self._is_users(own))
+        return next(own for own in _versions(name) if not self.is_users(own))
 
     def require_settings(self, settings: Mapping[str, Any]) -> None:
         """Recordings are added only to what was made with the same settings."""
         settings, before = json.loads(json.dumps(settings, default=str)), self.record.settings
-        if self.overwrite or not self.used:
-            self.record.recordings = {}
-        elif settings != before:
-            changed = [name for name in settings if before.get(name) != settings[name]]
-            why = f"made with other settings ({', '.join(changed)})" if before else "of a command"
+        if self.used and not self.overwrite and settings != before:
+            changed = [name for name in settings | before if before.get(name) != settings.get(name)]
             raise EarlingError(
-                f"{self.path} already holds results {why}. "
+                f"{self.path} holds results made with other settings ({', '.join(changed)}). "
                 "Choose another --out, or pass --overwrite."
             )
         self.record.settings = settings
@@ -105,7 +103,8 @@ class Folder:
 
     def _commit(self, staging: Path, stale: set[str]) -> None:
         new = {p.relative_to(staging).as_posix(): file_digest(p) for p in files_in(staging)}
-        old = {*new, *stale, *(own for own in self.record.files if _within(own, stale))}
+        old = {*new, *stale}
+        old |= {name for name in self.record.files if _within(name, old)}
         old = {name for name in old if name in new or not (self.path / name).is_dir()}
         files = {name: own for name, own in self.record.files.items() if name not in old}
         obsolete, kept, backed_up = self._sorted(old, new, staging)
@@ -125,8 +124,11 @@ class Folder:
             # Under another suffix, so that a reader of alignments does not find two of each.
             copy = staging / backup / (name if self._unit(name, staging) else f"{name}.bak")
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.path / name, copy)
-        self.record.files = files | new
+            try:
+                copy.hardlink_to(self.path / name)
+            except OSError:  # some file systems have no links
+                shutil.copy2(self.path / name, copy)
+        self.record.files = dict(sorted((files | new).items()))
         write_text(staging / self._file, json.dumps(vars(self.record)))
         commit(staging, (obsolete | backed_up) - set(new))
         if lines:
@@ -152,7 +154,7 @@ class Folder:
                 and file_digest(path) == new[name]
             )
         }
-        kept = {name for name in there - obsolete if self._is_users(name)}
+        kept = {name for name in there - obsolete if self.is_users(name)}
         backed_up = there - obsolete - kept
         # An edited description with new weights would be a tagger that nobody trained.
         for unit in {self._unit(name, staging) for name in there - obsolete} - {""}:
@@ -173,7 +175,7 @@ class Folder:
             return _TAGGER
         return name if name == MANIFEST else ""
 
-    def _is_users(self, name: str) -> bool:
+    def is_users(self, name: str) -> bool:
         if not _is_plain(path := self.path / name):
             return _exists(path)
         if name in self.record.files:
@@ -206,7 +208,7 @@ def claim(
                     f"{path} already holds {held}. Choose another --out, or pass --overwrite."
                 )
             if not adding:
-                folder.record.settings, folder.record.recordings = {}, {}
+                folder.record = replace(folder.record, settings={}, recordings={}, shared={})
             sweep(path)
             yield folder
 
@@ -259,7 +261,7 @@ def _versions(name: str) -> Iterator[str]:
 def _within(name: str, stale: set[str]) -> bool:
     """Earling's version beside an edited file is as stale as that file."""
     path = PurePosixPath(name)
-    while path.stem.endswith(".new"):
+    while path.suffix in _WRITTEN_BESIDE and path.stem.endswith(".new"):
         path = path.with_stem(path.stem.removesuffix(".new"))
     return any(str(own) in stale for own in (path, *path.parents))
 

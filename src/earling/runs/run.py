@@ -32,6 +32,10 @@ class Run:
     def report(self) -> Path:
         return Folder(self.path).written(REPORT)
 
+    def file(self, table: str) -> Path:
+        """`NAME.csv`, or `NAME.new.csv` where the user had edited that."""
+        return Folder(self.path).written(f"{table}.csv")
+
     def _repr_html_(self) -> str:
         """The report, in a frame that keeps its styles apart. Failing that, the results."""
         tables = ", ".join(self.tables)

@@ -11,7 +11,7 @@ from earling.core.storage import StrPath
 from earling.runs.folder import REPORT, Folder, claim
 from earling.runs.locking import MANIFEST, finish_saving
 from earling.runs.run import Run
-from earling.runs.tables import column_type, read_table, to_csv
+from earling.runs.tables import column_types, read_table, write_table
 
 FORMAT_VERSION = 1
 FIGURES = "figures"
@@ -63,17 +63,13 @@ def _table_files(folder: Path) -> list[str]:
 
 def _write(run: Run, folder: Path, files: Mapping[str, str]) -> None:
     for name, table in run.tables.items():
-        (folder / files[name]).write_text(to_csv(table), encoding="utf-8", newline="\n")
+        write_table(folder / files[name], table)
     manifest = {
         "format": FORMAT_VERSION,
         "kind": run.kind,
         "settings": run.settings,
         "provenance": run.provenance,
-        # Without types, tone "1" would come back as a number and talker "NA" as missing.
-        "tables": {
-            name: {column: column_type(table[column]) for column in table}
-            for name, table in run.tables.items()
-        },
+        "tables": {name: column_types(table) for name, table in run.tables.items()},
         "rows": {name: len(table) for name, table in run.tables.items()},
         "files": {name: file for name, file in files.items() if file != f"{name}.csv"},
     }

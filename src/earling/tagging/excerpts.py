@@ -1,5 +1,6 @@
 """The stretches of audio that a report shows, with their pitch."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from earling.acoustics.tracks import PITCH_GRID
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.time import TICKS_PER_SECOND, to_seconds, to_ticks
+from earling.runs import joined
 
 MOST_SECONDS = 2 * 3600  # beyond which a page is too heavy for a browser
 MOST_SUSPECTS, SUSPECT_MARGIN = 200, 0.5  # seconds on each side
@@ -17,7 +19,7 @@ MOST_SUSPECTS, SUSPECT_MARGIN = 200, 0.5  # seconds on each side
 
 class Excerpts:
     def __init__(self) -> None:
-        self._spans: list[tuple[str, str, float, float]] = []
+        self._spans: list[tuple[str, str, float, float, int]] = []
         self._pitch = [np.empty((0, 3))]
         self._seconds = 0.0
 
@@ -29,16 +31,28 @@ class Excerpts:
         rows = np.c_[np.full(len(hertz), len(self._spans)), times, hertz.round(1)]
         self._pitch.append(rows[np.isfinite(hertz)])
         file = str(span.audio.resolve())
-        self._spans.append((span.recording, file, to_seconds(span.start), to_seconds(span.end)))
+        times_of_span = to_seconds(span.start), to_seconds(span.end)
+        self._spans.append((span.recording, file, *times_of_span, span.channel or 0))
         self._seconds += span.seconds
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        spans = pd.DataFrame(self._spans, columns=["utterance", "file", "start", "end"])
+    def tables(self, earlier: Mapping[str, pd.DataFrame] | None = None) -> dict[str, pd.DataFrame]:
+        """After those that the `earlier` tables of a Run hold."""
+        spans = pd.DataFrame(self._spans, columns=["utterance", "file", "start", "end", "channel"])
         pitch = pd.DataFrame(np.concatenate(self._pitch), columns=["excerpt", "time", "hertz"])
-        return {
+        tables = {
             "excerpts": spans.reset_index(names="excerpt"),
             "pitch": pitch.astype({"excerpt": int}),
         }
+        if not earlier:
+            return tables
+        first = max(earlier["excerpts"].excerpt, default=-1) + 1
+        old = {**earlier, "pitch": earlier["pitch"].loc[lambda own: own.excerpt < first]}
+        both = joined(
+            old, {n: own.assign(excerpt=own.excerpt + first) for n, own in tables.items()}
+        )
+        spans, pitch = both["excerpts"], both["pitch"]
+        spans = spans[(spans.end - spans.start).cumsum().shift(fill_value=0) < MOST_SECONDS]
+        return {"excerpts": spans, "pitch": pitch[pitch.excerpt.isin(spans.excerpt)]}
 
 
 def around_suspects(

@@ -8,17 +8,21 @@ from earling.core.errors import EarlingError
 from earling.core.segments import Tier
 from earling.core.storage import StrPath
 from earling.corpora.output import Output, Parts, recording_tiers
+from earling.corpora.user_tiers import user_files
 
 
 def check_apart(out: Path, *sources: StrPath | None) -> None:
-    """With --overwrite, a folder that holds the input could lose the user's own TextGrids."""
+    """The results would take the names of the TextGrids that they are made from."""
     for source in filter(None, sources):
         if Path(source).resolve().is_relative_to(out.resolve()):
             raise EarlingError(f"{source} is input, and lies in {out}. Choose another --out.")
 
 
-def destinations(corpus: Corpus, out: Path, kind: str = "textgrid") -> Output:
-    output = Output(corpus.utterances, out, kind)
+def destinations(
+    corpus: Corpus, out: Path, kind: str, labels: StrPath | None, encoding: str | None
+) -> Output:
+    """`labels` is where the user's tiers were read, if any were."""
+    output = Output(corpus.utterances, out, kind, user_files(corpus, labels, encoding), encoding)
     for name, path in output.paths.items():
         if path.parent.resolve() == output.sources[name].parent.resolve():
             raise EarlingError(f"{out} holds recordings. Choose an --out that does not.")

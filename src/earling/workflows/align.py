@@ -1,6 +1,8 @@
 """`earling align`."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -12,14 +14,18 @@ from earling.align.tiers import Tiers
 from earling.align.utterances import Row
 from earling.core.corpus import Corpus, Skipped, Utterance, require_usable
 from earling.core.errors import EarlingError
-from earling.core.storage import StrPath, check_room, write_text
+from earling.core.segments import Tier
+from earling.core.storage import StrPath, check_room
 from earling.corpora.output import Format, Output, recording_tiers
+from earling.corpora.user_tiers import user_files
 from earling.workflows.loading import CorpusOptions, Source, load_recordings
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FIT_TABLE = "fit.csv"
+    from earling.runs import Folder
+
+WORST_FIRST = ["aligned", "fit", "utterance", "start"]
 BYTES_A_SECOND = 3000  # of speech, in TextGrids
 
 
@@ -31,6 +37,7 @@ class Alignment:
     aligned: int  # utterances
     skipped: tuple[Skipped, ...]
     fit: "pd.DataFrame" = field(repr=False)  # worst first, as in `fit.csv`
+    fit_file: Path  # `fit.new.csv` if the user has edited `fit.csv`
 
 
 def align_corpus(
@@ -51,56 +58,75 @@ def align_corpus(
     Mandarin needs nothing but audio and text. With another language's `lexicon`, or with
     `from_scratch`, a model is first trained on the corpus; `save_aligner` keeps it in a file that
     `aligner` takes later. An utterance whose fit is below `least_fit` is not aligned.
+    Repeated with the same settings, it aligns only the recordings that are new or have changed.
     """
-    from earling.runs import to_csv
+    from earling.runs import Additions, claim, claim_file, joined, write_table  # pandas is slow
 
-    found = load_recordings(source := Source(corpus, **options))
-    folder, saved = Path(out), Path(save_aligner) if save_aligner else None
-    files = Output(found.utterances, folder, format)
-    _check_destination(found, files, saved, overwrite)
-    job = Job.plan(found.utterances, lexicon, aligner, from_scratch, source.cache, source.encoding)
-    if least_fit is not None:
-        job = replace(job, least_fit=least_fit)
-    if saved:
-        write_aligner(job.aligner, saved)
-    (folder / FIT_TABLE).unlink(missing_ok=True)  # it is written last, and marks a finished run
-    rows = _write_tiers(job, found, files)
-    verdicts = {utterance.id: own[0].verdict for utterance, own in rows.items()}
-    done = found.skipping({name: v.note for name, v in verdicts.items() if not v.aligned})
-    require_usable(done)
-    table = output.fit_table(rows, found.skipped)
-    write_text(folder / FIT_TABLE, to_csv(table))
-    return Alignment(folder, len(done.utterances), done.skipped, table)
+    source = Source(corpus, lexicon=lexicon, aligner=aligner, from_scratch=from_scratch, **options)
+    with (
+        claim(out, overwrite, "align", adding=True) as folder,
+        # A repeated command replaces the aligner that it saved, as it does its tables.
+        claim_file(save_aligner, overwrite or folder.used)
+        if save_aligner
+        else nullcontext() as saved,
+    ):
+        found = load_recordings(source)
+        files = Output(found.utterances, folder.path, format, user_files(found), source.encoding)
+        settings = {**source.record(), "least_fit": least_fit, "format": files.kind}
+        additions = Additions(folder, settings, found, files.paths, files.user_stamps)
+        files.paths, new = additions.paths, additions.new
+        _check_destination(new, files, folder)
+        # An aligner is trained on the whole corpus, however little of it is new.
+        job = Job.plan(
+            found.utterances, lexicon, aligner, from_scratch, source.cache, source.encoding
+        )
+        if least_fit is not None:
+            job = replace(job, least_fit=least_fit)
+        if saved:
+            write_aligner(job.aligner, saved)
+        with folder.replacing([*additions.stale, *files.shared_paths()]) as staging:
+            with files.writing(staging, additions.earlier_files(), additions.kept) as write:
+                rows = _write_tiers(job, new, write)
+            verdicts = {utterance.id: own[0].verdict for utterance, own in rows.items()}
+            reasons = {name: own.note for name, own in verdicts.items() if not own.aligned}
+            done = require_usable(additions.finished(reasons))
+            tables = joined(
+                additions.earlier_tables(), {"fit": output.fit_table(rows, found.skipped)}
+            )
+            tables["fit"] = tables["fit"].sort_values(
+                WORST_FIRST, na_position="first", ignore_index=True
+            )
+            for name, table in tables.items():
+                write_table(staging / f"{name}.csv", table)
+            additions.record(tables, files.shared)
+    fit_file = folder.written("fit.csv")
+    return Alignment(folder.path, len(done.utterances), done.skipped, tables["fit"], fit_file)
 
 
-def _check_destination(corpus: Corpus, files: Output, saved: Path | None, overwrite: bool) -> None:
-    folder = files.out
-    if folder.exists() and not folder.is_dir():
-        raise EarlingError(f"{folder} is a file. --out names a folder.")
+def _check_destination(corpus: Corpus, files: Output, folder: "Folder") -> None:
     homes = {corpus.root, *(source.parent for source in files.sources.values())}
     inside = {home.resolve() for home in homes}
-    for path in files.files():
-        if path.exists() and path.parent.resolve() in inside:
+    for path in (*files.paths.values(), *files.shared_paths()):
+        users = path.exists() and folder.name(path) not in folder.record.files
+        if users and path.parent.resolve() in inside:
             raise EarlingError(f"{path} is part of the corpus. Choose an --out outside it.")
-    for path in filter(None, (folder / FIT_TABLE, saved, *files.files())):
-        if path.is_dir() or (path.exists() and not overwrite):
-            raise EarlingError(f"{path} exists. Choose another name, or pass --overwrite.")
-    check_room(folder, BYTES_A_SECOND * corpus.seconds, "The alignments", "Choose another --out.")
+    check_room(
+        files.out, BYTES_A_SECOND * corpus.seconds, "The alignments", "Choose another --out."
+    )
 
 
-def _write_tiers(job: Job, corpus: Corpus, files: Output) -> dict[Utterance, list[Row]]:
+def _write_tiers(
+    job: Job, corpus: Corpus, write: Callable[[str, list[Tier]], None]
+) -> dict[Utterance, list[Row]]:
     """Each is written as soon as its last utterance is aligned, so that none waits in memory."""
     awaited = Counter(utterance.recording for utterance in corpus.utterances)
     parts: dict[str, list[tuple[Utterance, Tiers]]] = defaultdict(list)
     rows = {}
-    with files.writing() as write:
-        for utterance, outcome in job.outcomes(corpus.utterances):
-            name, rows[utterance] = utterance.recording, outcome.rows
-            if outcome.tiers:
-                parts[name].append((utterance, outcome.tiers))
-            awaited[name] -= 1
-            if not awaited[name] and name in parts:
-                write(name, recording_tiers(parts.pop(name)))
-    for path in set(files.files()) - files.written:
-        path.unlink(missing_ok=True)  # an earlier run's would pass for this one's
+    for utterance, outcome in job.outcomes(corpus.utterances):
+        name, rows[utterance] = utterance.recording, outcome.rows
+        if outcome.tiers:
+            parts[name].append((utterance, outcome.tiers))
+        awaited[name] -= 1
+        if not awaited[name] and name in parts:
+            write(name, recording_tiers(parts.pop(name)))
     return rows

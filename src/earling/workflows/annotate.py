@@ -1,5 +1,7 @@
 """`earling annotate`, and a tagger's whole posteriors for Python."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Unpack
@@ -10,13 +12,13 @@ from earling.core.corpus import Corpus, describe_skipped, require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.segments import Segments
-from earling.core.storage import StrPath
-from earling.corpora.output import Format
+from earling.core.storage import StrPath, digest, file_digest
+from earling.corpora.output import Format, Output
 from earling.corpora.tasks import build_tasks, units_of_tier
-from earling.learners.tagger import DESCRIPTION, Tagger, load_tagger
-from earling.runs import Run, claim, provenance, skipped_table
+from earling.learners.tagger import DESCRIPTION, ENCODER_WEIGHTS, WEIGHTS, Tagger, load_tagger
+from earling.runs import Additions, Folder, Run, claim, joined, provenance, skipped_table
 from earling.tagging import output, textgrids
-from earling.tagging.annotation import annotation
+from earling.tagging.annotation import Annotation, annotation
 from earling.workflows.loading import CorpusOptions, Source, load_recordings, with_labels
 from earling.workflows.report import publish
 
@@ -36,32 +38,36 @@ def annotate(
     """Label a recording, or a folder of them, and save tiers, tables and a view in `out`.
 
     The units are those of the named `tier`, of the `alignments`, or of the aligned Mandarin
-    transcript. Where there are none of these, the tagger finds them itself.
+    transcript. Where there are none of these, the tagger finds them itself. Repeated with the
+    same settings, it labels only the recordings that are new or have changed.
     """
     model, source = (
         load_tagger(tagger),
         Source(recordings, tier or (), alignments=alignments, **options),
     )
-    with claim(out, overwrite) as folder:
+    with claim(out, overwrite, adding=True) as folder:
         if (folder.path / DESCRIPTION).exists() or (folder.path / "taggers").exists():
             raise EarlingError(f"{out} holds a tagger. Choose another --out.")
         textgrids.check_apart(folder.path, recordings, alignments)
         corpus = _recordings(model, source, transcripts)
-        files, encoder = textgrids.destinations(corpus, folder.path, format), model.encoder()
-        aligned, given = _given_units(replace(corpus, skipped=()), model, source)
-        done = annotation(model, encoder, corpus, given, source.cache)
-        corpus = require_usable(corpus.skipping(done.reasons))
-        predictions = output.predictions(model, done)
-        tables = {
-            "predictions": predictions,
-            "syllables": output.syllables(model, done, aligned, {} if tier else given),
-            "results": output.results(predictions, model),
-            **done.excerpts.tables(),
-            "unaligned": skipped_table(
-                s for s in aligned.skipped if s.utterance not in done.reasons
-            ),
-            "skipped": skipped_table(corpus.skipped),
-        }
+        labels = alignments or (corpus.root if tier else None)
+        files = textgrids.destinations(corpus, folder.path, format, labels, source.encoding)
+        # The user's labels are quick to read, and tell which recordings have changed.
+        units = _given_units(corpus, model, source) if labels else None
+        chosen = {**source.record(), "transcripts": transcripts, "format": files.kind}
+        additions = _additions(folder, chosen, model, corpus, files, units[1] if units else {})
+        files.paths, new = additions.paths, additions.new
+        aligned, given = units or _given_units(new, model, source)
+        done = Annotation()
+        if new.utterances:
+            done = annotation(model, model.encoder(), new, given, source.cache)
+        corpus = require_usable(additions.finished(done.reasons))
+        labelled, earlier = {u.id for u in done.predictions}, additions.earlier_tables()
+        tables = {"unaligned": skipped_table(s for s in aligned.skipped if s.utterance in labelled)}
+        if labelled:
+            tables["predictions"] = output.predictions(model, done)
+            tables["syllables"] = output.syllables(model, done, aligned, {} if tier else given)
+        tables = joined(earlier, tables) | done.excerpts.tables(earlier)
         settings = {
             **source.record(),
             "input": str(recordings),
@@ -70,20 +76,49 @@ def annotate(
             "transcripts": transcripts,
             "tasks": list(model.tasks),
             "tone_form": model.tasks["tone"].form if "tone" in model.tasks else None,
-            "recordings": len({u.recording for u in corpus.utterances}),
-            "seconds": round(corpus.seconds, 2),
+            **additions.totals(),
         }
         points = {task.tier for task in model.tasks.values() if task.points}
 
         def write_tiers(staging: Path) -> None:
-            with files.writing(staging) as write:
+            with files.writing(staging, additions.earlier_files(), additions.kept) as write:
                 for name, parts in output.recordings(model, done, aligned, given):
                     write(name, textgrids.with_points(parts, points))
+            additions.record(tables, files.shared)
 
-        run = Run(
-            "annotation", settings, tables, provenance(encoder=model.description.encoder.revision)
-        )
-        return publish(run, folder, write_tiers, files.files())
+        summaries = {
+            "results": output.results(tables["predictions"], model),
+            "skipped": skipped_table(corpus.skipped),
+        }
+        record = provenance(encoder=model.description.encoder.revision)
+        run = Run("annotation", settings, tables | summaries, record)
+        return publish(run, folder, write_tiers, [*additions.stale, *files.shared_paths()])
+
+
+def _additions(
+    folder: Folder,
+    settings: dict[str, object],
+    tagger: Tagger,
+    corpus: Corpus,
+    files: Output,
+    given: Mapping[str, Segments],
+) -> Additions:
+    own = [tagger.path / name for name in (DESCRIPTION, WEIGHTS, ENCODER_WEIGHTS)]
+    settings = {**settings, "tagger": [file_digest(path) for path in own if path.exists()]}
+    units: dict[str, list[str]] = defaultdict(list)
+    for utterance in corpus.utterances:
+        units[utterance.recording] += [
+            digest(tier.intervals(utterance.id))
+            for tier in given.values()
+            if utterance.id in tier.rows
+        ]
+    additions = Additions(
+        folder, settings, corpus, files.paths, lambda name: (files.user_stamps(name), units[name])
+    )
+    if tagger.description.normalises_talkers:  # its labels depend on all of a talker's speech
+        talkers = set(additions.new.speakers)
+        additions.redo(u.recording for u in corpus.utterances if u.speaker in talkers)
+    return additions
 
 
 def posteriors(
@@ -134,6 +169,7 @@ def _given_units(
     corpus: Corpus, tagger: Tagger, source: Source
 ) -> tuple[Corpus, dict[str, Segments]]:
     """The utterances that have units, and those units by task."""
+    corpus = replace(corpus, skipped=())
     if source.tiers or source.alignments:
         corpus = require_usable(with_labels(corpus, source))
     elif (transcribed := corpus.where(lambda utterance: bool(utterance.text))).utterances:

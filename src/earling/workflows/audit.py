@@ -39,7 +39,10 @@ def audit(
         encoder, chosen = encoder_and_layers(model, layers)
         labelled = load_tasks(source, BOTH_FORMS if source.alignments else SURFACE)
         check_learnable(labelled)
-        files = textgrids.destinations(labelled.corpus, folder.path / CORRECTIONS)
+        labels = source.alignments or (labelled.corpus.root if tiers else None)
+        files = textgrids.destinations(
+            labelled.corpus, folder.path / CORRECTIONS, "textgrid", labels, source.encoding
+        )
         # These import torch, so every refusal comes first.
         from earling.learners.tagger_training import TaggerTraining
         from earling.tagging import suspects
