@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import accumulate, count, pairwise, product
+from itertools import count, pairwise, product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -147,10 +147,10 @@ def write_elan(
     for last_used in header.findall("PROPERTY[@NAME='lastUsedAnnotationId']"):
         last_used.text = str(next(numbers))
     # ELAN takes the order of the slots for that of time. One with no time follows its neighbour.
-    times = [slot.get("TIME_VALUE", "") for slot in slots]
-    times = list(accumulate(times, lambda last, own: own or last))
-    order = dict(zip(slots, times, strict=True))
-    slots[:] = sorted(slots, key=lambda slot: int(order[slot] or 0))
+    order, time = {}, 0
+    for slot in slots:
+        order[slot] = time = int(slot.get("TIME_VALUE", time))
+    slots[:] = sorted(slots, key=order.__getitem__)
     ElementTree.indent(root, "    ")
     with atomic(path) as scratch:
         ElementTree.ElementTree(root).write(scratch, "UTF-8", xml_declaration=True)
