@@ -14,13 +14,13 @@ from earling.core.progress import notice
 from earling.core.segments import Segments
 from earling.core.storage import StrPath, digest, file_digest
 from earling.corpora.output import Format, Output
-from earling.corpora.tasks import build_tasks, units_of_tier
 from earling.learners.tagger import DESCRIPTION, ENCODER_WEIGHTS, WEIGHTS, Tagger, load_tagger
 from earling.runs import Additions, Folder, Run, claim, joined, provenance, skipped_table
 from earling.tagging import output, textgrids
 from earling.tagging.annotation import Annotation, annotation
 from earling.workflows.loading import CorpusOptions, Source, load_recordings, with_labels
 from earling.workflows.report import publish
+from earling.workflows.tagger_tasks import tagger_tasks
 
 
 def annotate(
@@ -174,8 +174,5 @@ def _given_units(
         corpus = require_usable(with_labels(corpus, source))
     elif (transcribed := corpus.where(lambda utterance: bool(utterance.text))).utterances:
         corpus = with_labels(transcribed, source)
-    if source.tiers:
-        tiers = {name: task.tier for name, task in tagger.tasks.items()}
-        return replace(corpus, tiers={}), units_of_tier(corpus, tagger.classes, tiers)
-    found = build_tasks(corpus, False, *tagger.tone_task).corpus.tiers
-    return corpus, {task: units for task, units in found.items() if task in tagger.tasks}
+    given = tagger_tasks(corpus, tagger, source, any_labels=True).corpus.tiers
+    return replace(corpus, tiers={}) if source.tiers else corpus, dict(given)

@@ -7,13 +7,13 @@ from earling.core.corpus import require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath
-from earling.corpora.tasks import matched
 from earling.encoders.features import corpus_features
 from earling.learners.tagger import DESCRIPTION, load_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
 from earling.runs import Run, claim, provenance, skipped_table
-from earling.workflows.loading import LabelOptions, Source, load_tasks
+from earling.workflows.loading import LabelOptions, Source
 from earling.workflows.report import publish
+from earling.workflows.tagger_tasks import load_tagger_tasks
 
 
 def evaluate(
@@ -35,7 +35,7 @@ def evaluate(
         if (folder.path / DESCRIPTION).exists() or (folder.path / "taggers").exists():
             raise EarlingError(f"{out} holds a tagger. Choose another --out.")
         encoder, chosen = tagger.encoder(), tagger.description.encoder
-        labelled = matched(load_tasks(source, *tagger.tone_task), tagger.classes)
+        labelled = load_tagger_tasks(source, tagger)
         found = cautions(tagger, labelled.corpus)
         if shared := ", ".join(found["shared_talkers"]):
             notice(
