@@ -84,7 +84,7 @@ def test_bad_recordings_are_named_with_their_reason(tmp_path):
         "silent": "empty:",
         "nothing": "empty:",
         "text": "unreadable",
-        "phone": ".m4a",
+        "phone": "empty:",
     }
 
 

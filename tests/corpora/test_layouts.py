@@ -184,9 +184,9 @@ def test_transcripts_are_found_wherever_people_keep_them(tmp_path, files):
 
 def test_an_ambiguous_transcript_names_the_option_that_reads_it(tmp_path):
     record(tmp_path, "a.wav", "b.wav")
-    write(tmp_path, {"a.txt": "über".encode("cp1252"), "b.txt": "schön"})
-    assert "--encoding cp1252" in inspect_corpus(tmp_path)["skipped"][0]["reason"]
-    assert inspect_corpus(tmp_path, encoding="windows-1252")["transcribed"] == 2
+    write(tmp_path, {"a.txt": "ma1".encode("utf-16-le"), "b.txt": "schön"})
+    assert "--encoding utf-16-le" in inspect_corpus(tmp_path)["skipped"][0]["reason"]
+    assert inspect_corpus(tmp_path, encoding="utf-16-le")["transcribed"] == 2
 
 
 def test_macos_litter_does_not_hide_an_mp3(tmp_path):

@@ -15,6 +15,18 @@ def test_a_sentence_reads_alike_in_any_encoding(tmp_path, encoding):
     assert read_text(tmp_path / "a") == SENTENCE
 
 
+@pytest.mark.parametrize("encoding", ["big5", "gb18030"])
+def test_traditional_characters_are_never_read_as_others(tmp_path, encoding):
+    sentence = "我們今天下午去學校圖書館看書"
+    for length in range(len(sentence), 1, -1):
+        for said in (sentence[:length], " ".join(sentence[:length])):
+            (tmp_path / "a").write_bytes(said.encode(encoding))
+            try:
+                assert read_text(tmp_path / "a") == said
+            except EarlingError as error:
+                assert length < 6 and f"--encoding {encoding}" in str(error)
+
+
 def test_a_short_text_is_read_rightly_or_the_option_is_named(tmp_path):
     refused = 0
     for word, encoding in [*((c, "gb18030") for c in "妈麻马骂你好的"), ("über", "cp1252")]:
@@ -33,6 +45,7 @@ def test_a_short_text_is_read_rightly_or_the_option_is_named(tmp_path):
         ("你好", "utf-8", "gb18030"),  # which is also GB18030
         ("你好", "utf-16", "gb18030"),
         ("über", "utf-8", "latin-1"),
+        ("nǐ hǎo", "utf-8", "gb18030"),
         ("臺灣", "big5", "big5"),
         ("ma1 妈", "utf-16-le", "utf-16-le"),
     ],

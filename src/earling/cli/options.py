@@ -38,15 +38,32 @@ def _option(kind: Any, name: str, metavar: str, text: str) -> Any:
 
 # Each option's type and default, under the keyword that the Python functions have for it.
 READING = {
-    "speakers": (_option(str, "--speakers", "RULE", "Where the speakers' names are."), None),
-    "text_tier": (_option(str, "--text-tier", "NAME", "The tier that holds the transcript."), None),
+    "speakers": (
+        _option(
+            str,
+            "--speakers",
+            "RULE",
+            "Where the speakers' names are: folder, folder:N (the Nth level), name, name:N (the "
+            "file name's Nth part), prefix:N (its first N characters), tier, or one.",
+        ),
+        None,
+    ),
+    "text_tier": (
+        _option(str, "--text-tier", "NAME", "The tier with the transcript, or several: Ann,Bo."),
+        None,
+    ),
     "channel": (_option(int, "--channel", "N", "Read only this channel, counted from 1."), None),
     "encoding": (Encoding, None),
     "cache": (Cache, None),
 }
 ALIGNING = {
     "lexicon": (
-        _option(Path, "--lexicon", "FILE", "An MFA or Kaldi dictionary, for any language."),
+        _option(
+            Path,
+            "--lexicon",
+            "FILE",
+            "An MFA or Kaldi dictionary, or `spelling` to take letters as phones.",
+        ),
         None,
     ),
     "aligner": (_option(Path, "--aligner", "FILE", "Align with this saved aligner."), None),

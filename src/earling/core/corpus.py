@@ -52,6 +52,8 @@ class Corpus:
     tiers: Mapping[str, Segments] = field(default_factory=dict)
     skipped: tuple[Skipped, ...] = ()
     wholes: Mapping[str, Utterance] = field(default_factory=dict)  # each recording, undivided
+    speakers_from: str = ""  # the evidence, in words: "from the folders"
+    splits_from: str = ""
 
     @property
     def seconds(self) -> float:

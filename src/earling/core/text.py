@@ -2,21 +2,23 @@
 
 import codecs
 import gzip
-import math
+import re
 import zlib
 from pathlib import Path
 
-import charset_normalizer
-
 from earling.core.errors import EarlingError
 
-ENCODINGS = ["utf_8", "utf_16", "gb2312", "gb18030", "cp1252"]
+ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252")
 MOST_BYTES = 500_000_000
-CLEARER_BY = 0.02  # in the library's measure of mess, for GB18030 to win over Windows-1252
+MARGIN = 0.02  # of confidence, by which the likeliest encoding must pass twice any other's
 # Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r']"
 TO_CELL = f"^({_FORMULA_START})", r"'\1"  # a pattern, and its replacement
 FROM_CELL = f"^'({_FORMULA_START})", r"\1"
+
+
+class EncodingError(EarlingError):
+    """The text's encoding is not known for sure."""
 
 
 def known_encoding(encoding: str) -> str:
@@ -37,32 +39,49 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def decode(data: bytes, source: Path, encoding: str | None = None) -> str:
-    data, named = data.removeprefix(codecs.BOM_UTF8), encoding and known_encoding(encoding)
-    readings = [
-        match
-        for encodings in ([[named], ENCODINGS[:2]] if named else [ENCODINGS])
-        for match in charset_normalizer.from_bytes(
-            data, steps=1, chunk_size=1 << 16, threshold=math.inf, cp_isolation=encodings
+    """Unicode is read as such. Other text is in `encoding`, or else in the one chardet finds."""
+    named = encoding and known_encoding(encoding)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        names = ["utf-16"]
+    elif (text := _decoded(data, "utf-8-sig")) is not None and not _by_chance(text, named):
+        return text
+    else:
+        names = [named] if named else _likely_encodings(data)
+    readings = {text: name for name in names[::-1] if (text := _decoded(data, name)) is not None}
+    if len(readings) != 1:
+        options = " or ".join(f"--encoding {name}" for name in list(readings.values())[:-4:-1])
+        raise EncodingError(
+            f"The encoding of {source} is {f'not {named}' if named else 'unclear'}; save it as "
+            f"UTF-8, or name it, as in {options or '--encoding big5 or --encoding utf-16-le'}"
         )
-    ]
-    if named:
-        # 谢 in GB18030 is also UTF-8, but Chinese that is really UTF-8 is shorter as that.
-        readings = sorted(readings, key=lambda match: len(str(match)))[:1]
-    # Little is UTF-8 by chance, or the part of GB18030 that holds everyday Chinese.
-    for strict in ("utf_8", "gb2312"):
-        readings = [
-            match for match in readings if strict in match.could_be_from_charset
-        ] or readings
-    readings.sort(key=lambda match: match.encoding == "cp1252")  # it is almost always valid
-    if len(readings) > 1 and readings[1].chaos - readings[0].chaos < CLEARER_BY:
-        options = " or ".join(f"--encoding {match.encoding}" for match in readings)
-        raise EarlingError(f"{source} could be in either of two encodings; pass {options}")
-    if not readings or "\0" in str(readings[0]):
-        raise EarlingError(
-            f"{source} is not text in {named or 'a known encoding'}; save it as UTF-8, or name "
-            "its encoding, as in --encoding utf-16-le"
-        )
-    return str(readings[0])
+    return next(iter(readings))
+
+
+def _decoded(data: bytes, encoding: str) -> str | None:
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        return None
+    return None if "\0" in text else text
+
+
+def _by_chance(text: str, named: str | None) -> bool:
+    """谢谢 in GB18030 is also UTF-8, for лл."""
+    return named in ("gb18030", "gbk", "gb2312", "big5", "cp950") and bool(
+        re.fullmatch(r"\s*([\x80-\u07ff]\s*){1,4}", text)
+    )
+
+
+def _likely_encodings(data: bytes) -> list[str]:
+    import chardet  # its models are slow to load
+
+    # It weighs pairs of characters, which the spaces between Chinese words would hide.
+    data = re.sub(rb"(?<=[\x80-\xff]) +(?=[\x80-\xff])", b"", data)
+    found = chardet.detect_all(
+        data, True, max_bytes=len(data), compat_names=False, include_encodings=ENCODINGS
+    )
+    least = (found[0]["confidence"] - MARGIN) / 2
+    return [own["encoding"] for own in found if own["encoding"] and own["confidence"] >= least]
 
 
 def _bytes(path: Path) -> bytes:

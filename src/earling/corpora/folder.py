@@ -1,6 +1,7 @@
 """A folder of recordings that no manifest describes, with or without transcripts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,54 +12,70 @@ from earling.core.errors import EarlingError
 from earling.core.progress import progress
 from earling.core.time import to_seconds
 from earling.corpora.files import File, recording_ids
-from earling.corpora.speakers import places
+from earling.corpora.options import AmbiguousError, ReadOptions
 from earling.corpora.transcripts import Transcripts
 from earling.formats.lines import LONGEST_SECONDS
 
-OTHER_AUDIO = frozenset({".m4a", ".aac", ".wma", ".amr", ".mp4", ".mov", ".webm"})
+_SOUND_SUFFIXES = audio.SUFFIXES - audio.VIDEO_SUFFIXES
 
 
 class Reading(NamedTuple):
-    """One recording: itself if it can be used, its utterances, and what is left out of it."""
+    """One recording: itself if it can be used, its utterances, and what is left out of it.
+
+    Speakers and splits are empty unless a manifest or a tier names them.
+    """
 
     whole: Utterance | None
     utterances: Sequence[Utterance]
     skipped: Sequence[Skipped]
+    file: File | None = None
 
 
-def read_folder(
-    root: Path, files: Sequence[File], encoding: str | None = None
-) -> Iterator[Reading]:
-    for file in files:
-        if file.suffix in OTHER_AUDIO:
-            reason = f"{file.suffix} is not read; convert it to WAV or FLAC"
-            yield left_out(file.stem, file.path, reason)
-    recordings, texts = (
-        [f for f in files if f.suffix in audio.SUFFIXES],
-        Transcripts(files, encoding),
-    )
-    names = zip(recordings, recording_ids(recordings), places(root, recordings), strict=True)
+def read_folder(files: Sequence[File], options: ReadOptions, whole: bool) -> Iterator[Reading]:
+    """A video that lies beside its own sound file, as in ELAN's projects, is left out."""
+    sounds = {(f.folder, f.stem): f for f in files if f.suffix in _SOUND_SUFFIXES}
+    videos = {f for f in files if f.suffix in audio.VIDEO_SUFFIXES and (f.folder, f.stem) in sounds}
+    for file in sorted(videos):
+        reason = f"{sounds[file.folder, file.stem].name} is read in place of this video"
+        yield left_out(file.stem, file.path, reason)
+    files = [file for file in files if file not in videos] if videos else files
+    recordings = [file for file in files if file.suffix in audio.SUFFIXES]
+    texts = Transcripts(files, options)
     with progress("Listing recordings", len(recordings)) as advance:
-        for file, name, place in names:
-            yield reading(name, file, place, partial(transcribed, texts, file))
+        for file, name in zip(recordings, recording_ids(recordings), strict=True):
+            yield reading(name, file, options.channel, partial(transcribed, texts, file, whole))
             advance(1)
 
 
 def reading(
-    name: str, file: File, place: tuple[str, str], divide: Callable[[Utterance], Reading]
+    name: str, file: File, channel: int | None, divide: Callable[[Utterance], Reading]
 ) -> Reading:
     """What `divide` makes of the whole recording, or else why it is left out."""
     path = file.path
     try:
-        return divide(Utterance(name, name, path, 0, length(path), *place))
+        whole = Utterance(name, name, path, 0, length(path), "")
+        if channel:
+            audio.check_channel(path, channel)
+        return divide(whole)._replace(file=file)
     except audio.AudioError as error:
         return left_out(name, path, error.reason)
+    except AmbiguousError:
+        raise
     except (EarlingError, OSError) as error:
         return left_out(name, path, f"unreadable transcript: {error}")
 
 
-def transcribed(texts: Transcripts, file: File, whole: Utterance) -> Reading:
-    return Reading(whole, *texts.utterances(whole, file))
+def transcribed(texts: Transcripts, file: File, optional: bool, whole: Utterance) -> Reading:
+    """A command that needs no transcript takes it as evidence of the speaker, if it can."""
+    try:
+        utterances, skipped = texts.utterances(whole, file)
+    except (EarlingError, OSError):
+        if optional:
+            return Reading(whole, [whole], [])
+        raise
+    if not optional:
+        return Reading(whole, utterances, skipped)
+    return Reading(whole, [replace(whole, text=" ".join(u.text or "" for u in utterances))], [])
 
 
 def length(path: Path) -> int:

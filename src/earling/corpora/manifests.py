@@ -1,7 +1,6 @@
 """Finding a corpus's manifests, and the audio that they name."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ from earling.core import audio
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.corpora.files import File, name_key, named_file, recording_key
-from earling.corpora.speakers import named_split
+from earling.corpora.split_names import foremost, named_split
 from earling.formats import kaldi, lhotse
 from earling.formats.entries import Entry
 
@@ -33,9 +32,42 @@ def found_entries(files: Sequence[File], encoding: str | None = None) -> list[En
     entries = entries or lhotse.read_manifests(
         [file.path for file in files if is_lhotse(file)], encoding
     )
-    tables = [f for f in files if f.suffix in TABLES and all(named_split([p]) for p in f.place)]
-    read = partial(_with_text, encoding=encoding)
-    return entries or [e for table in tables for e in if_that_table(read, table.path) or ()]
+    return entries or _in_tables(files, encoding, needs_text=True)
+
+
+def described_recordings(files: Sequence[File], encoding: str | None) -> dict[File, Entry]:
+    """The speakers and splits that tables with no text give to whole recordings."""
+    entries = [
+        entry._replace(split=split)
+        for entry in _in_tables(files, encoding, needs_text=False)
+        if (split := named_split([entry.split]) or named_split([entry.manifest.stem]))
+        or entry.speaker
+    ]
+    if not entries:
+        return {}
+    finder, rows = Finder(files, entries), defaultdict(list)
+    for entry in entries:
+        if file := finder.find(entry):
+            rows[file].append(entry)
+    return {
+        file: own[0]._replace(
+            speaker=speakers.pop() if len(speakers := {e.speaker for e in own} - {""}) == 1 else "",
+            split=foremost(entry.split for entry in own),
+        )
+        for file, own in rows.items()
+    }
+
+
+def _in_tables(files: Sequence[File], encoding: str | None, needs_text: bool) -> list[Entry]:
+    """Those at the top, or in a split's folder."""
+    entries: list[Entry] = []
+    for file in files:
+        if file.suffix in TABLES and all(named_split([name]) for name in file.place):
+            from earling.formats import manifest  # pandas is slow to load
+
+            read = manifest.read_manifest if needs_text else manifest.read_speaker_table
+            entries += if_that_table(partial(read, encoding=encoding), file.path) or ()
+    return entries
 
 
 def given_entries(file: File, files: Sequence[File], encoding: str | None = None) -> list[Entry]:
@@ -51,12 +83,6 @@ def given_entries(file: File, files: Sequence[File], encoding: str | None = None
 
         return read_manifest(file.path, needs_text=False, encoding=encoding)
     raise EarlingError(f"{file.path} is not a folder, a manifest or a .tgz archive")
-
-
-def _with_text(path: Path, encoding: str | None) -> list[Entry]:
-    from earling.formats.manifest import read_manifest
-
-    return read_manifest(path, needs_text=True, encoding=encoding)
 
 
 def if_that_table(read: Callable[[Path], Content], path: Path) -> Content | None:
@@ -76,7 +102,7 @@ def if_that_table(read: Callable[[Path], Content], path: Path) -> Content | None
 
 def manifest_split(manifest: Path, root: Path) -> str:
     """As in `data/train_clean/wav.scp` and `cuts_dev.jsonl.gz`."""
-    return named_split(re.split(r"[\W_]+", os.path.relpath(manifest, root)))
+    return named_split(Path(os.path.relpath(manifest, root)).parts)
 
 
 class Finder:

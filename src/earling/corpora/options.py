@@ -1,9 +1,23 @@
 """What a user can say about how a corpus is to be read."""
 
+import re
+import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from earling.core.errors import EarlingError
 from earling.core.storage import StrPath
 from earling.core.text import known_encoding
+
+_SPEAKER_RULE = re.compile(r"one|tier|folder|name|(folder|name|prefix):[1-9]\d{0,2}")
+
+
+class AmbiguousError(EarlingError):
+    """The files can be read in several ways. Each is shown with the option that chooses it."""
+
+    def __init__(self, question: str, readings: Mapping[tuple[str, str], str] = {}) -> None:
+        lines = (f"  {shlex.join(option):<22}  {result}" for option, result in readings.items())
+        super().__init__("\n".join([question, *lines]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +31,14 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.encoding:
             known_encoding(self.encoding)
+        if self.channel is not None and self.channel < 1:
+            raise EarlingError(f"--channel counts from 1, so there is no channel {self.channel}")
+        if self.speakers is not None and not _SPEAKER_RULE.fullmatch(str(self.speakers)):
+            raise EarlingError(
+                f"--speakers {self.speakers} is no rule. Give folder (the one that holds each "
+                "recording), folder:N (the Nth below the corpus), name (the file's), name:N (its "
+                "Nth part), prefix:N (its first N characters), tier or one"
+            )
 
 
 DEFAULTS = ReadOptions()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from earling.corpora.files import File
-from earling.corpora.speakers import named_split
+from earling.corpora.split_names import named_split
 
 _NAME = re.compile(r"([A-D]\d+)_\d+\.(?:wav|flac)")
 

@@ -17,3 +17,4 @@ class Entry(NamedTuple):
     split: str = ""
     text: str = ""
     fault: str = ""  # why it cannot be used
+    channel: int | None = None  # from 1

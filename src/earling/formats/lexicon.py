@@ -3,10 +3,12 @@
 import math
 import re
 import unicodedata
+from itertools import takewhile
 from pathlib import Path
 
 from earling.core.errors import EarlingError
 from earling.core.text import read_text
+from earling.formats.lines import cells
 from earling.mandarin.words import Lexicon
 
 NOT_PHONES = frozenset({"sil", "sp", "spn", "nsn", "<unk>", "<eps>"})
@@ -14,7 +16,10 @@ MOST_PHONES = 400  # kinds; the model keeps a table of their pairs
 _PROBABILITY = re.compile(r"\d*\.\d+(e-?\d+)?|\d+e-\d+|1")
 _NUMBER = re.compile(r"[\d.]+(e-?\d+)?")
 _SEPARATED = re.compile(r"[^\W\d]\"?[,;]\"?[^\W\d]")
-_HEADER = re.compile(r"words?\s+(phones|phonemes|pronunciations?)", re.IGNORECASE)
+_SYMBOL = re.compile(r"\[.*\]")  # what HTK prints for the word
+_WORD = re.compile(r"words?|spelling|orthography", re.IGNORECASE)
+_PHONES = re.compile(r"phones|phonemes|pronunciations?|transcription|ipa|arpabet", re.IGNORECASE)
+_NOTE = re.compile(r"[A-Za-z]{5,}[.,:;!?]?|.*[\u4e00-\u9fff].*|.+ .+")  # no phone is spelt so
 
 
 def lexicon_key(word: str) -> str:
@@ -26,9 +31,9 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
     if not path.is_file():
         raise EarlingError(f"{path} is not a file; --lexicon names a pronunciation dictionary")
     odds: dict[str, dict[tuple[str, ...], float]] = {}
-    for number, line in enumerate(read_text(path, encoding).splitlines(), 1):
-        fields = _fields(line)
-        if not fields or _HEADER.fullmatch(" ".join(fields)):
+    lines = read_text(path, encoding).splitlines()
+    for number, (line, fields) in enumerate(zip(lines, _entries(lines), strict=True), 1):
+        if not fields:
             continue
         word, (probability, phones) = fields[0], _pronunciation(fields[1:])
         if _SEPARATED.search(word):
@@ -48,17 +53,56 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
     return {word: _ranked(entry) for word, entry in odds.items()}
 
 
-def _fields(line: str) -> list[str]:
-    """The word and what follows. A word may hold spaces if a tab ends it."""
-    cells = re.sub(r"(^|\s)(;;;|#\s).*", "", line).split("\t")
-    unquoted = (re.sub('^"(.*)"$', r"\1", cell.strip()) for cell in cells)  # as spreadsheets save
-    word, *rest = [cell for cell in unquoted if cell] or [""]
-    return [word, *" ".join(rest).split()] if rest else word.split()
+def _entries(lines: list[str]) -> list[list[str]]:
+    """Each line's word, numbers and phones. A word may hold spaces if a tab ends it."""
+    rows = [cells(re.sub(r"(^|\s)(;;;|#\s|//\s).*", "", line)) for line in lines]
+    column = None
+    for row in [row for row in rows if row][:3]:
+        names = row if len(row) > 1 else row[0].split()
+        if _WORD.fullmatch(names[0]) and any(map(_PHONES.fullmatch, names[1:])):
+            column = next(n for n, name in enumerate(names) if _PHONES.fullmatch(name))
+            at = rows.index(row) + 1
+            rows[:at] = [[]] * at
+            break
+    filled = [row for row in rows if row]
+    if 2 * sum(" " in row[0] for row in filled) > len(filled) and not _phones_follow(filled):
+        return [row[0].split() if row else [] for row in rows]  # a tab can only lead to a note
+    rows = [row[0].split(maxsplit=1) if len(row) == 1 else row for row in rows]
+    if column:
+        return [row and [row[0], *" ".join(row[column : column + 1]).split()] for row in rows]
+    parts = [_numbers_and_rest(row[1:]) for row in rows]
+    width = max((len(rest) for _, rest in parts), default=0)
+    spaced = [sum(_has_phones(rest[n]) for _, rest in parts if n < len(rest)) for n in range(width)]
+    column = next((n for n, count in enumerate(spaced) if 2 * count > max(spaced)), None)
+
+    def phones(rest: list[str]) -> list[str]:
+        if column is not None:
+            return rest[min(column, len(rest) - 1)].split() if rest else []
+        return list(takewhile(lambda cell: not _NOTE.fullmatch(cell), rest))  # one to a cell
+
+    return [
+        row and [row[0], *numbers, *phones(rest)]
+        for row, (numbers, rest) in zip(rows, parts, strict=True)
+    ]
+
+
+def _numbers_and_rest(row: list[str]) -> tuple[list[str], list[str]]:
+    row = [cell for cell in row if cell]
+    numbers = list(takewhile(lambda c: _NUMBER.fullmatch(c) or _SYMBOL.fullmatch(c), row[:-1]))
+    return numbers, row[len(numbers) :]
+
+
+def _has_phones(cell: str) -> bool:
+    return " " in cell and not any(map(_NOTE.fullmatch, cell.split()))
+
+
+def _phones_follow(rows: list[list[str]]) -> bool:
+    return 2 * sum(len(row) > 1 and _has_phones(row[1]) for row in rows) > len(rows)
 
 
 def _pronunciation(fields: list[str]) -> tuple[float, list[str]]:
     """Kaldi may put one probability before the phones, and MFA one or four."""
-    if fields and re.fullmatch(r"\[.*\]", fields[0]):  # HTK's output symbol
+    if fields and _SYMBOL.fullmatch(fields[0]):
         fields = fields[1:]
     if len(fields) < 2 or not _PROBABILITY.fullmatch(fields[0]):
         return 1.0, fields

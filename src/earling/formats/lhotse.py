@@ -33,12 +33,12 @@ def read_manifests(paths: Sequence[Path], encoding: str | None = None) -> list[E
             for record in _records(lines):
                 if "sources" in record:
                     recordings[name := str(record["id"])] = _sources(record)
-                    bare.append(_heard(Entry(path, "", name, name), recordings[name], None))
+                    bare.append(_with_audio(Entry(path, "", name, name), recordings[name], None))
                 elif "recording_id" in record:
                     supervised.append((_entry(path, record, 0), record.get("channel")))
                 else:
                     cuts += _from_cut(path, record)
-    entries = [_heard(e, recordings.get(e.recording), channel) for e, channel in supervised]
+    entries = [_with_audio(e, recordings.get(e.recording), channel) for e, channel in supervised]
     return (entries if recordings else []) or cuts or entries or bare
 
 
@@ -103,28 +103,31 @@ def _from_cut(path: Path, cut: Record) -> list[Entry]:
     recording, offset = _sources(cut["recording"]), time(cut["start"])
     whole = {**cut, "start": 0, "recording_id": cut["recording"]["id"]}
     return [
-        _heard(_entry(path, supervision, offset), recording, supervision.get("channel"))
+        _with_audio(_entry(path, supervision, offset), recording, supervision.get("channel"))
         for supervision in cut.get("supervisions") or [whole]
     ]
 
 
 def _sources(recording: Record) -> Record:
-    """The file and the fault of each channel."""
+    """The file and the fault of each channel, and which of the file's channels it is."""
     changed = any(step["name"] != "Resample" for step in recording.get("transforms") or ())
     found: Record = {}
     for source in recording["sources"]:
-        audio, fault = str(source["source"]), ""
+        audio, fault, extracted = str(source["source"]), "", None
         if source["type"] == "command":
-            audio, fault = from_command(audio)
+            audio, fault, extracted = from_command(audio)
         elif source["type"] != "file" or changed:
             audio, fault = "", "its audio is not a file as it is; save it, and list that file"
-        found |= dict.fromkeys(map(str, source["channels"]), (audio, fault))
+        for number, channel in enumerate(channels := source["channels"], 1):
+            found[str(channel)] = audio, fault, number if len(channels) > 1 else extracted
     return found
 
 
-def _heard(entry: Entry, channels: Record | None, channel: Any) -> Entry:
+def _with_audio(entry: Entry, channels: Record | None, channel: Any) -> Entry:
     if not channels:
         return entry._replace(fault="its recording is in no manifest; give the folder of both")
-    first = channel[0] if isinstance(channel, list) and channel else channel
-    audio, fault = channels.get(str(first), next(iter(channels.values())))
-    return entry._replace(audio=audio, fault=fault)
+    wanted = channel if isinstance(channel, list) else [channel]
+    own = [channels[str(name)] for name in wanted if str(name) in channels]
+    audio, fault, number = own[0] if own else next(iter(channels.values()))
+    alone = sum(file == audio for file, *_ in own) == 1 or len(channels) == 1
+    return entry._replace(audio=audio, fault=fault, channel=number if alone else None)

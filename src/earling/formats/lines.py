@@ -1,6 +1,7 @@
 """Files with a record on each line, as Kaldi and HTK write them."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,15 @@ class Lines:
             raise EarlingError(
                 f"{path}, line {self.number}: {self.line[:60]!r} is not {form}; mend or remove it"
             ) from error
+
+
+def cells(line: str, separator: str = "\t") -> list[str]:
+    """Without the quotes and the empty columns at either side that a spreadsheet saves."""
+    found = [cell.strip() for cell in line.strip().split(separator)] if line.strip() else []
+    return [
+        re.sub('^"(.*)"$', r"\1", cell).replace('""', '"') if '"' in cell else cell
+        for cell in found
+    ]
 
 
 def time(value: str | float, unit: float = 1.0) -> int:

@@ -1,5 +1,6 @@
 """Tables of utterances, and tables of timed labels."""
 
+import math
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from earling.core.segments import Interval, Tier
 from earling.core.text import FROM_CELL
 from earling.formats.entries import Entry
-from earling.formats.tables import ColumnsError, RowError, Table, read_table
+from earling.formats.tables import ColumnsError, RowError, Table, header_key, read_table
 
 _FILE = {
     "file": (
@@ -18,40 +19,117 @@ _FILE = {
 _TEXT = {"text": ("transcript", "transcription", "sentence")}
 _SPEAKER = {"speaker": ("talker", "speaker_id", "spk", "spk_id", "client_id")}
 _SPAN = {
-    "start": ("start_time", "start_s", "begin", "onset", "tmin", "xmin"),
-    "end": ("end_time", "end_s", "stop", "tmax", "xmax"),
+    "start": ("start_time", "start_s", "start_sec", "begin", "onset", "onset_s", "tmin", "xmin"),
+    "end": ("end_time", "end_s", "end_sec", "stop", "tmax", "xmax"),
 }
 _OPTIONAL = {
     "id": ("utterance", "utterance_id", "utt_id"),
     "split": (),
     "duration": ("duration_s",),
+    "offset": ("offset_s",),
+    "channel": (),
+    **{f"{name}_ms": () for name in ("start", "end", "duration")},
 }
+# These count where the usual column is missing, as a table may well have both.
+_OTHER_SPEAKERS = (
+    "participant",
+    "participantid",
+    "subject",
+    "subjectid",
+    "talkerid",
+    "speakername",
+)
+_OTHER_SPLITS = ("set", "subset", "partition", "dataset", "usage", "traintest")
+_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "None", "-", "?"})  # Na is a name
+_CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
 
 
-def read_manifest(path: Path, needs_text: bool, encoding: str | None = None) -> list[Entry]:
+def read_manifest(path: Path, needs_text: bool = True, encoding: str | None = None) -> list[Entry]:
     required = _FILE | _TEXT if needs_text else _FILE
     table = read_table(path, required, _TEXT | _SPEAKER | _SPAN | _OPTIONAL, encoding=encoding)
     if needs_text and "worst_word" in table.cells:
         raise ColumnsError(f"{path} is the aligner's table of fits")
-    columns = (table.texts(name) for name in ("file", "id", "speaker", "split", "text"))
-    return [
-        Entry(
-            *(path, file, name, "", start or 0, end, speaker, split, " ".join(text.split())),
-            fault="" if file else f"row {row} names no file",
-        )
-        for row, start, end, file, name, speaker, split, text in zip(
-            table.cells.index, table.ticks("start"), _ends(table), *columns, strict=True
-        )
-    ]
+    files, (starts, ends) = table.texts("file"), _spans(table)
+    columns = (_column(table, "id"), *_speakers_and_splits(table), _column(table, "text"))
+    last = dict.fromkeys(files, -1)
+    for file, start in zip(files, starts or (), strict=False):
+        last[file] = max(last[file], -1 if start is None else start)
+    entries = []
+    for row, file, start, end, channel, name, speaker, split, text in zip(
+        table.cells.index, files, starts or [0] * len(files), ends, _channels(table), *columns,
+        strict=True,
+    ):  # fmt: skip
+        fault = "" if file else f"row {row} names no file"
+        # With no times at all, a recording's only row stands for the whole of it.
+        if start is None and (end is not None or last[file] >= 0):
+            fault = f"row {row} has no start; write one, which is 0 for the recording's beginning"
+        elif end is None and start is not None and start < last[file]:
+            fault = f"row {row} has no end, though a later utterance follows; write one"
+        said = speaker, split, " ".join(text.split())
+        entries.append(Entry(path, file, name, "", start or 0, end, *said, fault, channel))
+    return entries
 
 
-def _ends(table: Table) -> list[int | None]:
-    if "end" in table.cells or "start" not in table.cells:
-        return table.ticks("end")
-    if "duration" not in table.cells:
+def read_speaker_table(path: Path, encoding: str | None = None) -> list[Entry]:
+    """Only the speakers and splits, of a table that may be about anything else too."""
+    table = read_table(path, _FILE, _SPEAKER | {"split": ()}, encoding=encoding)
+    rows = zip(table.texts("file"), *_speakers_and_splits(table), strict=True)
+    return [Entry(path, file, speaker=speaker, split=split) for file, speaker, split in rows]
+
+
+def _column(table: Table, *names: str) -> list[str]:
+    """The first of these columns that is there."""
+    keys = {header_key(name): name for name in table.cells}
+    name = next((keys[name] for name in names if name in keys), names[0])
+    return ["" if cell in _MISSING else cell for cell in table.texts(name)]
+
+
+def _speakers_and_splits(table: Table) -> tuple[list[str], list[str]]:
+    splits = _column(table, "split")
+    for name in _OTHER_SPLITS:
+        if not any(splits) and any("test" in cell.lower() for cell in _column(table, name)):
+            splits = _column(table, name)
+    if not any(splits):
+        flags = _column(table, "istest", "test", "heldout")
+        splits = [
+            "test" * (flag.lower() in ("1", "true", "yes", "y", "x", "test")) for flag in flags
+        ]
+        splits = splits if len({flag.lower() for flag in flags} - {""}) <= 2 else [""] * len(flags)
+    return _column(table, "speaker", *_OTHER_SPEAKERS), splits
+
+
+def _channels(table: Table) -> list[int | None]:
+    """A column that has a 0 counts from 0. One that names no channel is about something else."""
+    cells = [re.sub(r"^ch(annel)?\W*|\.0$", "", cell.lower()) for cell in _column(table, "channel")]
+    shift = "0" in cells
+    found = [int(c) + shift if re.fullmatch("[0-9]{1,2}", c) else _CHANNELS.get(c) for c in cells]
+    for row, cell, channel in zip(table.cells.index, cells, found, strict=True):
+        if not channel and cell not in ("", "both", "mono", "stereo", "all") and any(found):
+            table.fail(row, "channel", "is no channel; write its number, from 1")
+    return found
+
+
+def _spans(table: Table) -> tuple[list[int | None] | None, list[int | None]]:
+    """`offset` is the start beside a duration, as in NeMo, and the end beside an onset."""
+
+    def times(name: str) -> list[int | None] | None:
+        if name in table.cells:
+            return table.ticks(name)
+        if (column := f"{name}_ms") not in table.cells:
+            return None
+        return [None if math.isnan(ms) else round(ms * 1000) for ms in table.numbers(column)]
+
+    starts, ends = times("start"), times("end")
+    if starts is None and ends is None:
+        starts = times("offset") if {"duration", "duration_ms"} & set(table.cells) else None
+    elif ends is None:
+        ends = times("offset")
+    if starts is None or ends is not None:
+        return starts, ends or [None] * len(table.cells)
+    if (lengths := times("duration")) is None:
         raise RowError(f"{table.path} has a start column; add one named end or duration")
-    pairs = zip(table.ticks("start"), table.ticks("duration"), strict=True)
-    return [None if length is None else (start or 0) + length for start, length in pairs]
+    pairs = zip(starts, lengths, strict=True)
+    return starts, [None if length is None else (start or 0) + length for start, length in pairs]
 
 
 def read_label_table(path: Path, encoding: str | None = None) -> dict[str, list[Tier]]:

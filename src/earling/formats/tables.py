@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from earling.core.errors import EarlingError
-from earling.core.text import read_text
+from earling.core.text import EncodingError, read_text
 from earling.core.time import to_ticks
 from earling.formats.lines import LONGEST_SECONDS
 
@@ -144,7 +144,15 @@ def _table(path: Path, header: list[str], rows: Rows, at: int, known: Aliases) -
 def _splits(path: Path, encoding: str | None) -> Iterator[Rows]:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise EarlingError(f"{path} is in a format that Earling can't read; save it as XLSX or CSV")
-    text = read_text(path, encoding)
+    try:
+        text = read_text(path, encoding)
+    except EncodingError as error:
+        # A table that lists recordings must stop the command, and not pass for somebody's notes.
+        if re.search(
+            rb"(?i)\.(wav|flac|mp3|m4a|opus|ogg)\b", path.read_bytes().replace(b"\0", b"")
+        ):
+            raise RowError(error) from error
+        raise
     for separator in ",;\t|":
         try:
             yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))

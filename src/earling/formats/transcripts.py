@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 from earling.core.segments import Tier
 from earling.core.text import read_text
 from earling.formats import htk
-from earling.formats.lines import Lines
+from earling.formats.lines import Lines, cells
 
 SUFFIXES = (".lab", ".txt", ".trn")
+_TEXT = re.compile(r"text|transcript(ion)?|sentence", re.IGNORECASE)
 _PINYIN = re.compile(r"[a-z]+[1-5]")
 
 
@@ -35,13 +37,44 @@ def read_transcript_list(path: Path, encoding: str | None = None) -> dict[str, s
             for name, text in htk.read_mlf(path, encoding).items()
             if isinstance(text, str)
         }
-    lines, texts = Lines(read_text(path, encoding)), {}
-    for name, *words in lines:
-        if "\t" in lines.line and "." in (cell := lines.line.split("\t")[0].strip())[-5:]:
-            name, words = cell, lines.line[len(cell) :].split()  # a file's name may hold spaces
-        if words:
+    rows = [_row(line) for line in read_text(path, encoding).split("\n") if line.strip()]
+    column, texts = _text_column([row[1:] for row in rows]), {}
+    for name, *rest in rows:
+        text = " ".join(rest if column is None else rest[column : column + 1])
+        if words := re.sub(r"\s#\s.*", "", text).split():
             texts[name] = " ".join(words[1::2] if _is_interlinear(words) else words)
     return texts
+
+
+def _row(line: str) -> list[str]:
+    """The recording's name, and the columns after it."""
+    first, *rest = cells(line, "|" if re.match(r"[^\s|]+\|", line) else "\t")
+    if rest and "." in first[-5:] and first[-1].isalnum():  # a file's name may hold spaces
+        return [first, *rest]
+    return [*(first.split(maxsplit=1) or [""]), *rest]
+
+
+def _text_column(rows: list[list[str]]) -> int | None:
+    """The others hold speakers, times or notes. None if tabs only part the words."""
+    for row in rows[:3]:
+        for number, cell in enumerate(row):
+            if _TEXT.fullmatch(cell) and len(row) > 1:
+                return number
+    widths = {len(row) for row in rows}
+    if len(widths - {0}) > 2 and not any(" " in cell for row in rows for cell in row):
+        return None
+    columns = [
+        [row[n] for row in rows if n < len(row) and row[n]] for n in range(max(widths, default=0))
+    ]
+    for number, (own, following) in enumerate(pairwise(columns)):
+        # A speaker's name is one word that recurs, or a code, before a column of longer texts.
+        labels = all(cell.isascii() and " " not in cell for cell in own)
+        recurs = len(set(own)) < len(set(following)) or all(re.search(r"\d\d", c) for c in own)
+        longer = all(" " in cell or not cell.isascii() for cell in following)
+        is_name = labels and len(following) >= len(own) and recurs and longer
+        if not is_name and not all(re.fullmatch(r"[\d.,:]+", cell) for cell in own):
+            return number
+    return len(columns) - 1
 
 
 def _is_interlinear(words: list[str]) -> bool:

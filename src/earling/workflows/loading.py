@@ -11,8 +11,8 @@ from earling.core.progress import notice
 from earling.core.storage import StrPath
 from earling.corpora import ReadOptions, read_corpus, with_alignments
 from earling.corpora.chunks import in_chunks
-from earling.corpora.named_tiers import whole_recordings, with_tiers
-from earling.corpora.splits import assign_splits, describe_reading
+from earling.corpora.named_tiers import with_tiers
+from earling.corpora.splits import assign_splits, describe_reading, without_repeats
 from earling.corpora.tasks import SURFACE, Labelled, ToneCentre, ToneForm, build_tasks
 
 OWN_TIER = "To take the labels from a tier of your own, pass --tier NAME."
@@ -67,8 +67,7 @@ class Source(ReadOptions):
 
 def load_recordings(source: Source, split: bool = False, whole: bool = False) -> Corpus:
     """With `split`, whatever has no split gets one. With `whole`, no recording is divided."""
-    corpus = require_usable(read_corpus(source.path, source))
-    corpus = whole_recordings(corpus) if whole or source.tiers else corpus
+    corpus = require_usable(read_corpus(source.path, source, whole or bool(source.tiers)))
     corpus = assign_splits(corpus) if split else corpus
     notice(describe_reading(corpus))
     return corpus
@@ -93,8 +92,9 @@ def load_tasks(
     centre: ToneCentre = "syllable",
     split: bool = False,
 ) -> Labelled:
-    """The labelled speech, in chunks of a sentence's length."""
+    """The labelled speech, in chunks of a sentence's length. No audio is in two splits or folds."""
     corpus = with_labels(load_recordings(source, split), source)
+    corpus = corpus if split else without_repeats(corpus)
     require_usable(corpus, "" if source.tiers or split else OWN_TIER)
     labelled = build_tasks(corpus, bool(source.tiers), tones, centre)
     return replace(labelled, corpus=require_usable(in_chunks(labelled.corpus))).with_labels()

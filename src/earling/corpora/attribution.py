@@ -1,0 +1,125 @@
+"""Giving every utterance its speaker and any split, from the best evidence that there is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from earling.core.corpus import Corpus, Utterance
+from earling.corpora.files import File
+from earling.corpora.folder import Reading
+from earling.corpora.options import AmbiguousError, ReadOptions
+from earling.corpora.speakers import Speakers, given_speakers, inferred_speakers, listed
+from earling.corpora.split_names import foremost, named_split, split_and_rest
+from earling.formats.entries import Entry
+
+TIERS = "the tiers or subtitles"
+_NO_ROW = Entry(Path(), "")
+# Names of tiers that are a part in a conversation, which other people play in other folders.
+_ROLE = re.compile(
+    r"[a-d12]|(speaker|spk|talker|sp|s)[\W_]*[a-d1-4]?|chi|mot|fat|child|infant|mother|father"
+    r"|parent|adult|participant|subject|interviewee",
+    re.IGNORECASE,
+)
+
+
+def attributed(
+    root: Path,
+    readings: Sequence[Reading],
+    options: ReadOptions,
+    source: str = TIERS,
+    table: Mapping[File, Entry] = {},
+) -> Corpus:
+    """`source` gave what the readings name already. `table` has rows about whole recordings."""
+    found = {r.file: r for r in readings if r.file and r.whole}
+    files, top = list(found), root.resolve().name
+    rule = None if options.speakers == "tier" else options.speakers
+    tabled = f"from {next(iter(table.values())).manifest.name}" if table else ""
+    own = {file: table[file].speaker if file in table and not rule else "" for file in files}
+    inferred, by_tier = "", source == TIERS and not options.speakers
+    if unnamed := [file for file in files if not own[file]]:
+        speakers = _speakers(root, [found[file] for file in unnamed], unnamed, rule, source)
+        own |= zip(unnamed, speakers.names, strict=True)
+        inferred = f"by --speakers {rule}" if rule else speakers.source
+    tiers = _tier_speakers(found, own, speakers.rule, options) if unnamed and by_tier else {}
+    marks, marked_by = _marked_splits(files)
+    spellings: dict[str, str] = {}  # `BO` and `Bo` must not fall on both sides of a split
+
+    def complete(u: Utterance, file: File) -> tuple[Utterance, str, str]:
+        """With the evidence for its speaker and its split."""
+        row = table.get(file, _NO_ROW)
+        said = "" if rule else tiers.get((file, u.speaker), u.speaker)
+        speaker, split = said or own[file] or top, u.split or row.split or marks[file]
+        speaker = spellings.setdefault(speaker.casefold(), speaker)
+        return (
+            replace(u, speaker=speaker, split=split, channel=u.channel or options.channel),
+            f"from {source}" if said else tabled if row.speaker and not rule else inferred,
+            split and (f"from {source}" if u.split else tabled if row.split else marked_by),
+        )
+
+    done, wholes = [], {}
+    for whole, parts, _, file in readings:
+        if whole and file:
+            done += (completed := [complete(utterance, file) for utterance in parts])
+            split = foremost(utterance.split for utterance, _, _ in completed)
+            wholes[whole.id] = complete(replace(whole, split=split) if split else whole, file)[0]
+    skipped = tuple(entry for reading in readings for entry in reading.skipped)
+    evidence = (
+        " and ".join(dict.fromkeys(filter(None, own))) for own in list(zip(*done, strict=True))[1:]
+    )
+    return Corpus(
+        root, tuple(utterance for utterance, _, _ in done), {}, skipped, wholes, *evidence
+    )
+
+
+def _speakers(
+    root: Path, readings: Sequence[Reading], files: Sequence[File], rule: str | None, source: str
+) -> Speakers:
+    top = root.resolve().name
+    if rule or (root.is_file() and files[0].path == root):
+        return given_speakers(rule or "name", top, files)
+    # Where every utterance has a speaker, these only stand for the undivided recordings.
+    named = all(u.speaker for reading in readings for u in reading.utterances)
+    if not named or source == TIERS:
+        texts = [" ".join(u.text or "" for u in r.utterances).strip() for r in readings]
+        with suppress(AmbiguousError) if named else nullcontext():
+            return inferred_speakers(top, files, texts)
+    return given_speakers("folder", top, files)
+
+
+def _tier_speakers(
+    readings: Mapping[File, Reading], folders: Mapping[File, str], rule: str, options: ReadOptions
+) -> dict[tuple[File, str], str]:
+    """Where a tier's name, which recurs in several speakers' folders, is not one person's."""
+    files = defaultdict(list)
+    names = {file: {u.speaker for u in r.utterances} - {""} for file, r in readings.items()}
+    for file, own in names.items():
+        for name in own:
+            files[name].append(file)
+    renamed: dict[tuple[File, str], str] = {}
+    for name, recordings in files.items():
+        if len(owners := {folders[file] for file in recordings}) == 1:
+            continue
+        role = _ROLE.fullmatch(name)
+        personal = name.istitle() and not role and name != "Mary"  # which is Praat's default
+        if len(files) == 1 and personal and not options.text_tier:
+            raise AmbiguousError(
+                f"Every recording's turns are in a tier {name!r}. Say who the speakers are:",
+                {("--speakers", "tier"): f"only {name}", ("--speakers", rule): listed(owners)},
+            )
+        if len(files) == 1 or role:
+            renamed |= {(f, name): f"{folders[f]} {name}" * (len(files) > 1) for f in recordings}
+    return renamed
+
+
+def _marked_splits(files: Sequence[File]) -> tuple[dict[File, str], str]:
+    """By folder. File names count only if both occur, as `test.wav` may be a microphone's."""
+    places = {place: named_split(place) for place in {file.place for file in files}}
+    stems = [file.stem.lower() for file in files] if not any(places.values()) else []
+    if any("train" in stem for stem in stems) and all("test" != s != "train" for s in stems):
+        marks = {file: split_and_rest(file.stem)[0] for file in files}
+        if {"train", "test"} <= set(marks.values()) and all(marks.values()):
+            return marks, "from the file names"
+    return {file: places[file.place] for file in files}, "from the folders"
