@@ -107,3 +107,11 @@ def test_spans_that_overlap_a_test_span_are_not_trained_on(tmp_path):
         {"m.csv": "file,id,start,end,split,channel\na.wav," + rows.replace("\n", "\na.wav,")},
     )
     assert splits(tmp_path / "m.csv") == {"held": "test", "other": "train", "late": "train"}
+
+
+def test_speakers_whose_turns_overlap_go_into_one_fold(tmp_path):
+    record(tmp_path, "a.wav", seconds=5)
+    rows = "a.wav,Ann,0,2\na.wav,Bo,1,3\na.wav,Cy,3,4\na.wav,Bo,4,5"
+    write(tmp_path, {"m.csv": "file,speaker,start,end\n" + rows})
+    turns = without_repeats(read_corpus(tmp_path / "m.csv")).utterances
+    assert same_audio.linked(turns, "speaker") == ["Ann", "Ann", "Cy", "Ann"]

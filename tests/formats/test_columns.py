@@ -22,6 +22,7 @@ from tests.corpora.making import record, write
         "hello\tINTJ\tHH AH0 L OW1\na\tDET\tAH0",
         "word\tnote\tphones\nhello\tto do\tHH AH0 L OW1\na\t\tAH0",
         "hello\tHH\tAH0\tL\tOW1\tchecked\na\tAH0\t\t\t\t",
+        "Our lexicon\nhello\tHH AH0 L OW1\na\tAH0",
         "hello HH AH0 L OW1 # checked\na AH0",
     ],
 )
@@ -39,6 +40,7 @@ def test_a_lexicons_notes_are_no_phones(tmp_path, text):
         "a.wav\tAnn\t你 好\tok\nb.wav\tAnn\t再见\tok",
         "a\t0.0\t1.5\t你 好\nb\t0.0\t2\t再见",
         "file\tnote\ttext\na\t重录\t你 好\nb\t\t再见",
+        "a,你 好,ok\nb,再见,",
         "a|你 好|ni3 hao3\nb|再见|zai4 jian4",
     ],
 )

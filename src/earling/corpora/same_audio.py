@@ -69,6 +69,17 @@ def overlapping(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, Ut
         sounding.append(later)
 
 
+def linked(utterances: Sequence[Utterance], field: str) -> list[str]:
+    """Each one's value of `field`, with one name for the values whose utterances overlap."""
+    joined: dict[str, str] = {}
+    for group in _groups(utterances, lambda utterance: utterance.audio):
+        for pair in overlapping(group):
+            first, second = (_root(joined, getattr(utterance, field)) for utterance in pair)
+            if first != second:
+                joined[second] = first
+    return [_root(joined, getattr(utterance, field)) for utterance in utterances]
+
+
 class _Copies:
     def __init__(self, lengths: Mapping[Path, int], sides: Mapping[Path, set[Hashable]]) -> None:
         self._lengths, self._sides = lengths, dict(sides)
@@ -87,9 +98,7 @@ class _Copies:
                 self._join(a, b)
 
     def original(self, file: Path) -> Path:
-        while file in self._originals:
-            file = self._originals[file]
-        return file
+        return _root(self._originals, file)
 
     def _join(self, a: Path, b: Path) -> None:
         a, b = self.original(a), self.original(b)
@@ -175,6 +184,12 @@ class _Copies:
         size = 1 << (len(x) + len(y)).bit_length()
         products = np.fft.irfft(np.fft.rfft(x, size) * np.fft.rfft(y, size).conj())
         return bool(np.abs(products).max() > CONVERTED * np.linalg.norm(x) * np.linalg.norm(y))
+
+
+def _root(parents: Mapping[Item, Item], item: Item) -> Item:
+    while item in parents:
+        item = parents[item]
+    return item
 
 
 def _groups(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from earling.core.errors import EarlingError
+from earling.core.progress import notice
 from earling.core.text import read_text
 from earling.formats.lines import cells
 from earling.mandarin.words import Lexicon
@@ -32,7 +33,12 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
         raise EarlingError(f"{path} is not a file; --lexicon names a pronunciation dictionary")
     odds: dict[str, dict[tuple[str, ...], float]] = {}
     lines = read_text(path, encoding).splitlines()
-    for number, (line, fields) in enumerate(zip(lines, _entries(lines), strict=True), 1):
+    entries = _entries(lines)
+    for line, fields in zip(lines, entries, strict=True):
+        if "\t" in line and len(fields) > 1 and fields[-1] != line.split()[-1].strip('"'):
+            notice(f"{path}: what follows the phones is left out, as in {line.strip()[:60]!r}")
+            break
+    for number, (line, fields) in enumerate(zip(lines, entries, strict=True), 1):
         if not fields:
             continue
         word, (probability, phones) = fields[0], _pronunciation(fields[1:])
@@ -56,34 +62,41 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
 def _entries(lines: list[str]) -> list[list[str]]:
     """Each line's word, numbers and phones. A word may hold spaces if a tab ends it."""
     rows = [cells(re.sub(r"(^|\s)(;;;|#\s|//\s).*", "", line)) for line in lines]
-    column = None
-    for row in [row for row in rows if row][:3]:
-        names = row if len(row) > 1 else row[0].split()
-        if _WORD.fullmatch(names[0]) and any(map(_PHONES.fullmatch, names[1:])):
-            column = next(n for n, name in enumerate(names) if _PHONES.fullmatch(name))
-            at = rows.index(row) + 1
-            rows[:at] = [[]] * at
-            break
+    for number, row in enumerate(rows[:5], 1):
+        names = row if len(row) != 1 else row[0].split()
+        word, said = ([n for n, x in enumerate(names) if p.fullmatch(x)] for p in (_WORD, _PHONES))
+        if word and said:
+            return [[]] * number + [_under(row, word[0], said[0]) for row in rows[number:]]
     filled = [row for row in rows if row]
     if 2 * sum(" " in row[0] for row in filled) > len(filled) and not _phones_follow(filled):
         return [row[0].split() if row else [] for row in rows]  # a tab can only lead to a note
+    if len(filled) > 1 and len(filled[0]) == 1 and all(len(row) > 1 for row in filled[1:]):
+        title = _NOTE.fullmatch(filled[0][0].split()[-1])
+        rows = [[] if title and row is filled[0] else row for row in rows]
     rows = [row[0].split(maxsplit=1) if len(row) == 1 else row for row in rows]
-    if column:
-        return [row and [row[0], *" ".join(row[column : column + 1]).split()] for row in rows]
     parts = [_numbers_and_rest(row[1:]) for row in rows]
     width = max((len(rest) for _, rest in parts), default=0)
     spaced = [sum(_has_phones(rest[n]) for _, rest in parts if n < len(rest)) for n in range(width)]
     column = next((n for n, count in enumerate(spaced) if 2 * count > max(spaced)), None)
 
-    def phones(rest: list[str]) -> list[str]:
+    def phones(row: list[str], rest: list[str]) -> list[str]:
+        if not rest or ("" in row and len(rest) == 1 and rest[0].isalpha() and len(rest[0]) > 6):
+            return []  # only a note
         if column is not None:
-            return rest[min(column, len(rest) - 1)].split() if rest else []
-        return list(takewhile(lambda cell: not _NOTE.fullmatch(cell), rest))  # one to a cell
+            return rest[min(column, len(rest) - 1)].split()
+        return [*rest[0].split(), *takewhile(lambda cell: not _NOTE.fullmatch(cell), rest[1:])]
 
     return [
-        row and [row[0], *numbers, *phones(rest)]
+        row and [row[0], *numbers, *phones(row, rest)]
         for row, (numbers, rest) in zip(rows, parts, strict=True)
     ]
+
+
+def _under(row: list[str], word: int, phones: int) -> list[str]:
+    """The cells under a header's two names."""
+    if len(row) <= max(word, 1):
+        return " ".join(row).split()
+    return [row[word], *" ".join(row[phones : phones + 1]).split()]
 
 
 def _numbers_and_rest(row: list[str]) -> tuple[list[str], list[str]]:

@@ -138,6 +138,7 @@ def read_label_table(path: Path, encoding: str | None = None) -> dict[str, list[
     table = read_table(path, required, _SPEAKER, encoding=encoding)
     names = ("utterance", "tier", "speaker", "label")
     columns = ([re.sub(*FROM_CELL, cell) for cell in table.texts(name)] for name in names)
+    spellings: dict[str, str] = {}  # `Phones` in one row is not a second tier
     found: dict[str, dict[tuple[str, str], list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for row, start, end, recording, tier, speaker, label in zip(
         table.cells.index, table.ticks("start"), table.ticks("end"), *columns, strict=True
@@ -145,6 +146,7 @@ def read_label_table(path: Path, encoding: str | None = None) -> dict[str, list[
         if label and (start is None or end is None or end < start):
             table.fail(row, "label", "needs a start, and an end that is no earlier")
         elif label:
+            tier = spellings.setdefault(tier.casefold(), tier)
             found[recording][tier, speaker].append(Interval(start or 0, end or 0, label))
     return {
         recording: [Tier(name, sorted(own), speaker=who) for (name, who), own in tiers.items()]

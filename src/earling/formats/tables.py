@@ -45,7 +45,8 @@ class Table:
 
     def numbers(self, column: str) -> pd.Series:
         """A column's numbers, with a point or a comma for decimals. A blank becomes NaN."""
-        text = self.cells[column].str.replace(r"[\s'’]", "", regex=True).str.replace("−", "-")
+        text = self.cells[column].str.normalize("NFKC")
+        text = text.str.replace(r"[\s'’]", "", regex=True).str.replace("−", "-")
         text = text[~text.str.lower().isin(BLANKS)]
         unclear = text.str.fullmatch(_THOUSANDS.pattern)
         if unclear.any() and not text[~unclear].str.contains("[.,]").any():

@@ -1,10 +1,13 @@
 """Plain-text transcripts: one recording's, or a list with a line for each."""
 
+import csv
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from earling.core.progress import notice
 from earling.core.segments import Tier
 from earling.core.text import read_text
 from earling.formats import htk
@@ -37,13 +40,28 @@ def read_transcript_list(path: Path, encoding: str | None = None) -> dict[str, s
             for name, text in htk.read_mlf(path, encoding).items()
             if isinstance(text, str)
         }
-    rows = [_row(line) for line in read_text(path, encoding).split("\n") if line.strip()]
+    rows = _rows([line for line in read_text(path, encoding).split("\n") if line.strip()])
     column, texts = _text_column([row[1:] for row in rows]), {}
+    if column is not None and any(len(row) > 2 for row in rows):
+        notice(f"{path}: column {column + 2} is read as the text, and the others are left out")
     for name, *rest in rows:
         text = " ".join(rest if column is None else rest[column : column + 1])
         if words := re.sub(r"\s#\s.*", "", text).split():
             texts[name] = " ".join(words[1::2] if _is_interlinear(words) else words)
     return texts
+
+
+def _rows(lines: list[str]) -> list[list[str]]:
+    """Commas and semicolons part columns only if every name ends in one, as text holds them too."""
+    for mark in ",;":
+        if lines and all(re.match(rf"[^\s,;|]+{mark}", line) for line in lines):
+            with suppress(csv.Error):
+                rows = list(csv.reader(lines, delimiter=mark))
+                even = len({len(row) for row in rows}) == 1 and len(rows) == len(lines) > 1
+                if even and not any(cell.startswith(" ") for row in rows for cell in row[2:]):
+                    return rows
+            return [line.split(mark, 1) for line in lines]
+    return [_row(line) for line in lines]
 
 
 def _row(line: str) -> list[str]:
