@@ -65,3 +65,10 @@ def test_every_form_that_praat_saves_reads_alike(written, tmp_path, form):
     grid = parselmouth.read(str(written))
     parselmouth.praat.call(grid, f"Save as {form} file", str(tmp_path / "x"))
     assert read_textgrid(tmp_path / "x") == TIERS
+
+
+def test_a_tier_added_by_hand_without_raising_the_count_is_not_dropped(tmp_path):
+    write_textgrid(path := tmp_path / "a.TextGrid", [Tier(name, []) for name in "ab"], 10**6)
+    path.write_text(path.read_text().replace("size = 2", "size = 1"))
+    with pytest.raises(EarlingError, match="more tiers or intervals"):
+        read_textgrid(path)

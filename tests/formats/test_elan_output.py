@@ -81,3 +81,16 @@ def test_the_offset_of_a_video_counts_where_no_sound_is_linked(tmp_path):
     text = USERS.replace('a.wav" MIME_TYPE="audio/x-wav', 'a.mp4" MIME_TYPE="video/mp4')
     (tmp_path / "a.eaf").write_text(text)
     assert read_elan(tmp_path / "a.eaf")[0].intervals == [Interval(100_000, 900_000, "ma")]
+
+
+def test_a_file_from_a_script_loses_no_tier_and_no_sibling(tmp_path):
+    sibling = '<REF_ANNOTATION ANNOTATION_ID="b" ANNOTATION_REF="a1"><ANNOTATION_VALUE>mum'
+    sibling = (
+        f"</REF_ANNOTATION></ANNOTATION><ANNOTATION>{sibling}</ANNOTATION_VALUE></REF_ANNOTATION>"
+    )
+    again = '<TIER TIER_ID="gloss"/></ANNOTATION_DOCUMENT>'
+    text = USERS.replace("</REF_ANNOTATION>", sibling).replace("</ANNOTATION_DOCUMENT>", again)
+    (tmp_path / "a.eaf").write_text(text.replace(' xsi:noNamespaceSchemaLocation="x"', ""))
+    _, first, second = read_elan(tmp_path / "a.eaf")
+    assert first.intervals == [(100_000, 500_000, "mother"), (500_000, 900_000, "mum")]
+    assert second == Tier("gloss", [])

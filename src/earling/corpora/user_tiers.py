@@ -50,7 +50,7 @@ def read_user_files(files: Iterable[Path], encoding: str | None) -> dict[Path, l
     for file in files:
         try:
             elan = file.suffix.lower() == ELAN
-            found[file] = read_elan(file) if elan else read_textgrid(file, encoding, blanks=True)
+            found[file] = read_elan(file, True) if elan else read_textgrid(file, encoding, True)
         except (EarlingError, OSError) as error:
             notice(f"Its tiers are not copied: {error}")
     return found

@@ -1,7 +1,7 @@
-"""ELAN's annotation files.
+"""ELAN's annotation files, as XML.
 
-pympi reads them. It does not write them here, because it drops parts of a file that it has read,
-such as an annotation's link to a controlled vocabulary.
+pympi is not used: it drops parts of a file that it has read, such as a tier whose name recurs or
+an annotation's link to a controlled vocabulary.
 """
 
 import os
@@ -9,14 +9,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import count, pairwise, product
+from itertools import count, pairwise
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
-
-import pympi
 
 from earling.core.audio import VIDEO_SUFFIXES
 from earling.core.errors import EarlingError
@@ -37,14 +34,22 @@ _EMPTY = """<ANNOTATION_DOCUMENT AUTHOR="Earling" FORMAT="2.8"
 </ANNOTATION_DOCUMENT>"""
 
 
-def read_elan(path: Path) -> list[Tier]:
-    """Annotations with no times of their own share their parent's evenly, as ELAN shows them."""
+def read_elan(path: Path, blanks: bool = False) -> list[Tier]:
+    """Annotations with no times of their own share their parent's evenly, as ELAN shows them.
+
+    `blanks` keeps the unlabelled.
+    """
     try:
-        document = pympi.Eaf(str(path), suppress_version_warning=True)
-        return list(_tiers(document, _origin(document.media_descriptors, path)))
-    except OSError:
-        raise
-    except Exception as error:  # pympi raises nothing narrower
+        root = ElementTree.parse(path).getroot()
+        media = [own.attrib for own in root.iter("MEDIA_DESCRIPTOR")]
+        return list(_tiers(root, _origin(media, path), blanks))
+    except (
+        ElementTree.ParseError,
+        LookupError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise EarlingError(
             f"{path} is not a whole ELAN file; open it in ELAN and save it"
         ) from error
@@ -64,50 +69,62 @@ def _media_name(media: Mapping[str, str]) -> str:
     return re.split(r"[/\\]", unquote(media.get("MEDIA_URL", "")))[-1]
 
 
-def _tiers(document: Any, origin: int) -> Iterator[Tier]:
+def _tiers(root: Element, origin: int, blanks: bool) -> Iterator[Tier]:
+    (_,), (order,) = root.iter("HEADER"), root.iter("TIME_ORDER")
     slots = {
-        name: (origin + at) * MILLISECOND
-        for name, at in document.timeslots.items()
-        if at is not None
+        slot.attrib["TIME_SLOT_ID"]: round((origin + float(time)) * MILLISECOND)
+        for slot in order
+        if (time := slot.get("TIME_VALUE"))
     }
+    tiers = root.findall("TIER")
+    parents = {tier.attrib["TIER_ID"]: tier.get("PARENT_REF") for tier in tiers}
+
+    def depth(name: str | None) -> int:
+        return 1 + depth(parents[name]) if name else 0
+
     spans: dict[str, Span] = {}
-    for name in sorted(document.tiers, key=lambda name: _depth(document, name)):
-        aligned, referring, *_ = document.tiers[name]
-        spans |= _aligned(aligned, slots) | _referring(referring, spans)
-    for name, (aligned, referring, attributes, _) in document.tiers.items():
-        labels = {n: a[2] for n, a in aligned.items()} | {n: a[1] for n, a in referring.items()}
-        intervals = sorted(Interval(*spans[n], x.strip()) for n, x in labels.items() if x.strip())
+    found = {}
+    for tier in sorted(tiers, key=lambda tier: depth(tier.get("TIER_ID"))):
+        own = found[tier] = _aligned(tier, slots) | _referring(tier, spans)
+        spans |= {annotation.attrib["ANNOTATION_ID"]: span for annotation, span in own.items()}
+    for tier in tiers:
+        labelled = (
+            Interval(*span, annotation.findtext("ANNOTATION_VALUE", "").strip())
+            for annotation, span in found[tier].items()
+        )
+        intervals = sorted(interval for interval in labelled if blanks or interval.label)
         if any(interval.end < interval.start for interval in intervals):
-            raise ValueError(name)
-        speaker, parent = attributes.get("PARTICIPANT", ""), attributes.get("PARENT_REF")
-        yield Tier(name.strip(), intervals, speaker=speaker.strip(), dependent=bool(parent))
+            raise ValueError("an annotation ends before it starts")
+        name, speaker = (tier.get(key, "").strip() for key in ("TIER_ID", "PARTICIPANT"))
+        yield Tier(name, intervals, speaker=speaker, dependent=bool(tier.get("PARENT_REF")))
 
 
-def _depth(document: Any, name: str) -> int:
-    parent = document.tiers[name][2].get("PARENT_REF")
-    return 1 + _depth(document, parent) if parent else 0
-
-
-def _aligned(annotations: Mapping[str, Any], slots: dict[str, int]) -> dict[str, Span]:
-    following = {first: last for first, last, *_ in annotations.values()}
+def _aligned(tier: Element, slots: dict[str, int]) -> dict[Element, Span]:
+    ends = {
+        own: (own.attrib["TIME_SLOT_REF1"], own.attrib["TIME_SLOT_REF2"])
+        for own in tier.iter("ALIGNABLE_ANNOTATION")
+    }
+    following = dict(ends.values())
     for first in [slot for slot in following if slot in slots]:
         run = [following[first]]
         while run[-1] not in slots:
             run.append(following.pop(run[-1]))
         slots |= zip(run, _edges((slots[first], slots[run[-1]]), len(run))[1:], strict=True)
-    return {name: (slots[first], slots[last]) for name, (first, last, *_) in annotations.items()}
+    return {own: (slots[first], slots[last]) for own, (first, last) in ends.items()}
 
 
-def _referring(annotations: Mapping[str, Any], parents: Mapping[str, Span]) -> dict[str, Span]:
-    after: dict[str, dict[str | None, str]] = defaultdict(dict)
-    for name, (parent, _, previous, _) in annotations.items():
-        after[parent][previous] = name
+def _referring(tier: Element, parents: Mapping[str, Span]) -> dict[Element, Span]:
+    children = defaultdict(list)
+    for own in tier.iter("REF_ANNOTATION"):
+        children[own.attrib["ANNOTATION_REF"]].append(own)
     spans = {}
-    for parent, children in after.items():
-        previous = None
-        for span in pairwise(_edges(parents[parent], len(children))):
-            previous = children[previous]
-            spans[previous] = span
+    for parent, siblings in children.items():
+        after = {own.get("PREVIOUS_ANNOTATION"): own for own in siblings}
+        previous, edges = None, pairwise(_edges(parents[parent], len(siblings)))
+        for listed, span in zip(siblings, edges, strict=True):
+            # Scripts leave out the links between siblings, which are then in the file's order.
+            own = after[previous] if len(after) == len(siblings) else listed
+            spans[own], previous = span, own.get("ANNOTATION_ID")
     return spans
 
 
@@ -132,9 +149,10 @@ def write_elan(
         root.set("DATE", datetime.now(UTC).isoformat(timespec="seconds"))
     own = root.findall("TIER")
     names = dict(zip((tier.attrib["TIER_ID"] for tier in own), base_names, strict=True))
-    for element, key in product(own, ("TIER_ID", "PARENT_REF")):
-        if key in element.attrib:
-            element.set(key, names.get(element.attrib[key], element.attrib[key]))
+    for element, name in zip(own, base_names, strict=True):
+        element.set("TIER_ID", name)
+        if parent := element.get("PARENT_REF"):
+            element.set("PARENT_REF", names[parent])
     (header,), (slots,) = root.iter("HEADER"), root.iter("TIME_ORDER")
     origin = _link(header, recording, home, base or path)
     ids = (e.get(key, "") for e in root.iter() for key in ("ANNOTATION_ID", "TIME_SLOT_ID"))
@@ -149,7 +167,7 @@ def write_elan(
     # ELAN takes the order of the slots for that of time. One with no time follows its neighbour.
     order, time = {}, 0
     for slot in slots:
-        order[slot] = time = int(slot.get("TIME_VALUE", time))
+        order[slot] = time = int(float(slot.get("TIME_VALUE") or time))
     slots[:] = sorted(slots, key=order.__getitem__)
     ElementTree.indent(root, "    ")
     with atomic(path) as scratch:
