@@ -95,6 +95,24 @@ def test_an_edited_report_or_figure_stays(tmp_path, stored):
     assert (tmp_path / "report.html").read_text() == "mine\n"
 
 
+def test_a_report_says_that_a_table_was_edited(tmp_path, stored, capsys):
+    save_run(stored, tmp_path)
+    edit(table := tmp_path / "results.csv", table.read_text().replace("\n", "\r\n"))
+    earling.write_report(tmp_path)
+    assert "results.csv has been edited" in capsys.readouterr().err
+
+
+def test_a_run_within_a_run_is_drawn_and_replaced_whole(tmp_path, stored):
+    outer = replace(stored, settings={**stored.settings, "parts": ["part"]})
+    part = load_run(TESTS / "switch" / "runs" / "switch-design")
+    publish(outer, tmp_path, lambda staging: save_run(part, staging / "part"))
+    edit(tmp_path / "part" / "results.csv")
+    run = publish(outer, tmp_path, lambda staging: save_run(part, staging / "part"))
+    assert part.settings["title"] in run.report.read_text("utf-8")
+    pd.testing.assert_frame_equal(load_run(tmp_path / "part").results, part.results)
+    assert (tmp_path / "backup-1/part/results.csv").read_text() == "mine\n"
+
+
 def test_a_report_that_fails_leaves_the_earlier_run(tmp_path):
     save_run(made("old"), tmp_path)
     before = contents(tmp_path)
@@ -158,6 +176,8 @@ def test_nothing_is_lost_from_a_run_with_no_record(tmp_path):
     as_released(tmp_path)
     before = contents(tmp_path)
     edit(tmp_path / "edited.csv")
+    (tmp_path / "report.html").write_text("drawn again, after the edit")
+    os.utime(tmp_path / "report.html", ((tmp_path / "edited.csv").stat().st_mtime + 60,) * 2)
     save_run(made("new", "edited"), tmp_path, overwrite=True)
     assert [table.age[0] for table in load_run(tmp_path).tables.values()] == ["new", "new"]
     assert (tmp_path / "edited.csv").read_text() == "mine\n"
@@ -264,6 +284,14 @@ def test_only_new_recordings_are_aligned(tmp_path, say, align, aligned):
     edit(tmp_path / "out/fit.csv")
     assert len(pd.read_csv(align().fit_file)) == 3
     assert (tmp_path / "out/fit.csv").read_text() == "mine\n"
+
+
+def test_a_folder_that_was_emptied_takes_other_settings(tmp_path, say, align):
+    say(tmp_path / "in/a")
+    align()
+    for name in names(tmp_path / "out"):
+        (tmp_path / "out" / name).unlink()
+    assert align(format="elan").aligned == 1 and (tmp_path / "out/a.eaf").exists()
 
 
 def test_a_recording_that_is_renamed_by_a_namesake_is_listed_once(tmp_path, say, align):

@@ -25,11 +25,11 @@ from earling.core.storage import (
 )
 from earling.runs.locking import MANIFEST, commit, files_in, locked, sweep
 
-RUN, REPORT = "run", "report.html"
+RUN, REPORT, FIGURES = "run", "report.html", "figures"
 LEAST_ROOM = 5_000_000  # bytes, for the smallest Run and its report
 ELSEWHERE = "Choose another --out."
 # What a command writes last. In a folder with no record, a file saved since has been edited.
-_LAST = {RUN: (MANIFEST, REPORT), "align": ("fit.csv",)}
+_LAST = {RUN: MANIFEST, "align": "fit.csv"}
 # A second TextGrid or array beside the user's would be read as that of another recording.
 _WRITTEN_BESIDE = (".csv", ".ctm", ".html", ".svg", ".pdf")
 _TAGGER, _WEIGHTS = "tagger.json", ".safetensors"
@@ -43,6 +43,7 @@ class Record:
     recordings: dict[str, Any] = field(default_factory=dict)  # what it knows of each finished one
     shared: dict[str, Any] = field(default_factory=dict)  # files that hold all recordings' results
     unrecorded_until: int = 0  # files no newer are probably Earling's, from before the record
+    drawn_until: int = 0  # the same for a report and its figures, which came later
 
 
 class Folder:
@@ -50,14 +51,13 @@ class Folder:
 
     def __init__(self, path: Path, overwrite: bool = False, kind: str = RUN) -> None:
         self.path, self.overwrite, self._file = path, overwrite, f".earling-{kind}.json"
-        last = [path / name for name in _LAST.get(kind, ()) if (path / name).is_file()]
-        self.used = bool(last) or (kind != RUN and (path / self._file).exists())
+        last = _modified(path / _LAST[kind]) if kind in _LAST else 0
         try:
             self.record = Record(**json.loads((path / self._file).read_bytes()))
         except (OSError, ValueError, TypeError):
-            self.record = Record(
-                unrecorded_until=max((own.stat().st_mtime_ns for own in last), default=0)
-            )
+            self.record = Record(unrecorded_until=last, drawn_until=_modified(path / REPORT))
+        # Whoever empties a folder leaves the hidden record behind.
+        self.used = bool(last) or any((path / name).exists() for name in self.record.files)
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()
@@ -65,6 +65,9 @@ class Folder:
     def unchanged(self, name: str) -> bool:
         path, known = self.path / name, self.record.files.get(name)
         return bool(known) and _is_plain(path) and file_digest(path) == known
+
+    def edited(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self.record.files and not self.unchanged(name)]
 
     def written(self, name: str) -> Path:
         """Where Earling's version of this file is: there, or beside the user's."""
@@ -122,7 +125,8 @@ class Folder:
         backup = next(own for n in count(1) if not (self.path / (own := f"backup-{n}")).exists())
         for name in backed_up:
             # Under another suffix, so that a reader of alignments does not find two of each.
-            copy = staging / backup / (name if self._unit(name, staging) else f"{name}.bak")
+            usable = self._unit(name, staging) not in ("", MANIFEST)
+            copy = staging / backup / (name if usable else f"{name}.bak")
             copy.parent.mkdir(parents=True, exist_ok=True)
             try:
                 copy.hardlink_to(self.path / name)
@@ -180,7 +184,10 @@ class Folder:
             return _exists(path)
         if name in self.record.files:
             return not self.unchanged(name)
-        return path.stat().st_mtime_ns > self.record.unrecorded_until
+        drawn = _within(name, {REPORT, FIGURES})
+        return _modified(path) > (
+            self.record.drawn_until if drawn else self.record.unrecorded_until
+        )
 
 
 @contextmanager
@@ -207,7 +214,7 @@ def claim(
                 raise EarlingError(
                     f"{path} already holds {held}. Choose another --out, or pass --overwrite."
                 )
-            if not adding:
+            if not (adding and folder.used):
                 folder.record = replace(folder.record, settings={}, recordings={}, shared={})
             sweep(path)
             yield folder
@@ -264,6 +271,11 @@ def _within(name: str, stale: set[str]) -> bool:
     while path.suffix in _WRITTEN_BESIDE and path.stem.endswith(".new"):
         path = path.with_stem(path.stem.removesuffix(".new"))
     return any(str(own) in stale for own in (path, *path.parents))
+
+
+def _modified(path: Path) -> int:
+    """Above 0 for any file, even one whose archive held no times."""
+    return max(path.stat().st_mtime_ns, 1) if path.is_file() else 0
 
 
 def _exists(path: Path) -> bool:

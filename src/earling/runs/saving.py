@@ -8,13 +8,12 @@ from typing import Any
 
 from earling.core.errors import EarlingError
 from earling.core.storage import StrPath
-from earling.runs.folder import REPORT, Folder, claim
+from earling.runs.folder import FIGURES, REPORT, Folder, claim
 from earling.runs.locking import MANIFEST, finish_saving
 from earling.runs.run import Run
 from earling.runs.tables import column_types, read_table, write_table
 
 FORMAT_VERSION = 1
-FIGURES = "figures"
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """Tables as CSV that spreadsheets open safely, and that reads back as it was."""
 
+import csv
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -30,12 +32,12 @@ def read_table(path: Path, types: Mapping[str, str], rows: int | None) -> pd.Dat
     """`rows` is how many were written, where that is known."""
     blanks = {name: [""] for name, kind in types.items() if kind != "str"}
     try:
+        with path.open(encoding="utf-8-sig", newline="") as text:
+            header = [re.sub(*FROM_CELL, name) for name in next(csv.reader(text), [])]
+        # Columns are taken by position, so one that was added or moved would be misread.
+        if header != list(types):
+            raise ValueError(f"its columns should be {', '.join(types)}")
         with path.open("rb") as file:
-            header = pd.read_csv(file, nrows=0).columns.str.replace(*FROM_CELL, regex=True)
-            # Columns are taken by position, so one that was added or moved would be misread.
-            if list(header) != list(types):
-                raise ValueError(f"its columns should be {', '.join(types)}")
-            file.seek(0)
             table = pd.read_csv(
                 file,
                 header=0,
@@ -46,7 +48,7 @@ def read_table(path: Path, types: Mapping[str, str], rows: int | None) -> pd.Dat
             )
             file.seek(-1, os.SEEK_END)
             ended = file.read() == b"\n"
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise EarlingError(f"{path} is missing or damaged ({error}); restore it") from error
     if len(table) < (rows or 0) or not ended:
         raise EarlingError(f"{path} has been cut short; restore it, or run again")

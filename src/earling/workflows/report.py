@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from earling.core.errors import EarlingError
+from earling.core.progress import notice
 from earling.core.storage import StrPath, write_text
 from earling.report import chapters, render
 from earling.report.page import export, for_notebooks, page
@@ -22,6 +23,9 @@ def write_report(*runs: StrPath, out: StrPath | None = None) -> Path:
     if not runs:
         raise EarlingError("Name at least one Run to report on")
     loaded = _with_parts([load_run(run) for run in runs])
+    for run in loaded:
+        for table in Folder(run.path).edited(run.file(own).name for own in run.tables):
+            notice(f"{run.path / table} has been edited, and the report shows it as it is now.")
     home, name = loaded[0].path, REPORT if len(runs) == 1 else "comparison.html"
     path = Path(out or home / name)
     if path.suffix.lower() not in (".html", ".htm"):
@@ -65,7 +69,7 @@ def publish(
         parts = [replace(own, path=folder.path / own.path.name) for own in parts]
         try:
             _draw([saved, *parts], staging)
-        except (EarlingError, OSError) as error:
+        except Exception as error:
             if folder.used:
                 raise
             failure = error  # with no earlier Run to protect, the work is worth more
