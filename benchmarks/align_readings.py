@@ -1,16 +1,26 @@
 """How often the first reading of ordinary text is right, before any audio has its say.
 
-    python benchmarks/align_readings.py
+    python benchmarks/align_readings.py [DATA]
 
 The sentences and their toneless pinyin are model-written and model-labelled, and were not used to
-choose any reading. They hold more characters with several readings than most text does.
+choose any reading. They hold more characters with several readings than most text does. DATA holds
+`polyphones`, the dev part of CPP (Park & Lee 2020), which the network did not train on, and
+`aishell3-one/manifest.csv`, with the columns `text` and `pinyin`.
 """
 
+import csv
+import re
+import sys
+import unicodedata
 from difflib import SequenceMatcher
+from pathlib import Path
 
-from pypinyin import lazy_pinyin
+from pypinyin import Style, lazy_pinyin
 
-from earling.mandarin.pinyin import spell, with_tone
+from earling import pinyin
+from earling.mandarin.characters import HAN
+from earling.mandarin.pinyin import spell, tone_of, with_tone
+from earling.mandarin.sandhi import surface_tones
 from earling.mandarin.text import mandarin_words
 
 SENTENCES = """
@@ -61,11 +71,11 @@ def right(found: list[str], wanted: list[str]) -> int:
     return sum(block.size for block in SequenceMatcher(None, found, wanted).get_matching_blocks())
 
 
-def main() -> None:
+def everyday() -> None:
     ours = theirs = offered = total = 0
     for line in SENTENCES.strip().splitlines():
-        text, pinyin = line.split("|")
-        wanted, words = pinyin.split(), mandarin_words(text)
+        text, labels = line.split("|")
+        wanted, words = labels.split(), mandarin_words(text)
         readings = [
             [[spell(with_tone(s, "")) for s in v.syllables] for v in w.variants] for w in words
         ]
@@ -84,5 +94,57 @@ def main() -> None:
     print(f"from: {offered / total:.1%}. pypinyin alone, which skips digits: {theirs / total:.1%}.")
 
 
+def polyphones(folder: Path) -> None:
+    sentences = (folder / "dev.sent").read_text("utf-8").splitlines()
+    labels = (folder / "dev.lb").read_text("utf-8").replace("u:", "v").split()
+    ours = theirs = 0
+    for sentence, label in zip(sentences, labels, strict=True):
+        before, character, after = sentence.split("▁")
+        ours += marked_reading(before, character, after) == label
+        found = lazy_pinyin(
+            before + character + after, Style.TONE3, errors=list, neutral_tone_with_five=True
+        )
+        theirs += found[len(before)] == label
+    total = len(labels)
+    print(f"{total} polyphones of CPP: {ours / total:.2%}. pypinyin alone: {theirs / total:.2%}.")
+
+
+def marked_reading(before: str, character: str, after: str) -> str:
+    """The sentence is read whole. Its words tell which syllable is the marked character's."""
+    text = before + character + after
+    ahead, place = len(re.findall(f"[{HAN}]", unicodedata.normalize("NFKC", before))), 0
+    for word in mandarin_words(text):
+        characters = len(re.findall(f"[{HAN}]", word.text))
+        syllables = word.variants[0].syllables
+        size = sum(len(s) - 1 for s in syllables) if word.pronounceable else characters
+        if ahead < characters:
+            return "".join(pinyin(text)[place + ahead : place + ahead + 1])
+        ahead, place = ahead - characters, place + size
+    return ""
+
+
+def as_said(manifest: Path) -> None:
+    """The talker has an accent, and the corpus's pinyin has what was said."""
+    total = sounds = tones = citation = 0
+    with manifest.open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            variants = [word.variants[0] for word in mandarin_words(row["text"])]
+            ours = [syllable for variant in variants for syllable in variant.syllables]
+            cited = [tone_of(syllable) for syllable in ours]
+            surface = surface_tones([variant.characters for variant in variants], cited)
+            if len(said := row["pinyin"].split()) == len(ours):
+                total += len(said)
+                sounds += sum(spell(a)[:-1] == b[:-1] for a, b in zip(ours, said, strict=True))
+                tones += sum(a == b[-1] for a, b in zip(surface, said, strict=True))
+                citation += sum(a == b[-1] for a, b in zip(cited, said, strict=True))
+    print(
+        f"{total} syllables of AISHELL-3. Toneless syllables: {sounds / total:.1%}. "
+        f"Surface tones: {tones / total:.1%}. Citation tones: {citation / total:.1%}."
+    )
+
+
 if __name__ == "__main__":
-    main()
+    everyday()
+    for data in map(Path, sys.argv[1:]):
+        as_said(data / "aishell3-one/manifest.csv")
+        polyphones(data / "polyphones")

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import earling
 from earling.mandarin import units
 from earling.mandarin.pinyin import parse_pinyin, spell, tone_of
 from earling.mandarin.sandhi import UNWRITTEN, surface_tones
@@ -64,6 +67,55 @@ def test_citation_and_surface_tones(text, citation, said):
     assert (first_reading(text), surface(text)) == (citation, said)
 
 
+@pytest.mark.parametrize(
+    ("text", "tone"),
+    [
+        *[
+            (text, "1")
+            for text in ("一比四", "一单元", "中央一台", "三比一胜", "星期一见", "一到五")
+        ],
+        *[(text, "4") for text in ("一台电脑", "加一点", "比一般人", "星期三一起去", "一中午")],
+    ],
+)
+def test_yi_keeps_its_tone_only_as_a_numeral(text, tone):
+    assert surface(text)[text.index("一")] == tone
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        *("请你教jiao1教我", "两行hang2代码", "这行xing2为", "睡得着zhao2觉", "睡得着觉jiao4"),
+        *("重chong2写", "太重zhong4了", "弹tan2出", "独得四分fen1", "一分fen4子", "我得dei3走了"),
+        *("跑得de5很快", "球迷都dou1来了", "认真地de5看", "这块地di4很大", "便pian2宜"),
+        *("他率shuai4兵西进", "面积为wei2十平方米", "他姓翟zhai2", "我有3只zhi1猫"),
+    ],
+)
+def test_polyphones_in_context(marked):
+    before, reading, after = re.split(r"([a-z]+\d)", marked)
+    assert earling.pinyin(before + after)[len(before) - 1] == reading
+
+
+def test_pinyin_has_an_entry_for_each_character():
+    assert earling.pinyin("你好，Tom！去哪儿 2次") == "ni3 hao3 qu4 na3 r5 liang3 ci4".split()  # noqa: SIM905
+    assert earling.pinyin("好\U000323af好") == ["hao3", "\U000323af", "hao3"]
+    assert earling.pinyin("") == []
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *("早上9:00=早上九点", "2:05=两点零五分", "14:30:15=十四点三十分十五秒", "3:2=三比二"),
+        *("以21:19获胜=以二十一比十九获胜", "2-1战胜=二比一战胜", "2-3天=两到三天"),
+        *("$200亿=两百亿美元", "HK$5萬=五万港元", "$30美元=三十美元", "￥12.50=十二点五元"),
+        *("2020.3.5=二零二零年三月五日", "1990-1995年=一九九零到一九九五年", "5000年=五千年"),
+        *("5km=五公里", "2kg=两公斤", "第200名=第二百名", "010-1234567=零幺零幺二三四五六七"),
+    ],
+)
+def test_times_dates_money_and_scores(pair):
+    written, said = pair.split("=")
+    assert earling.pinyin(written) == earling.pinyin(said)
+
+
 def test_syllables_are_aishells_initials_and_finals():
     phones = [w.variants[0].syllables[0] for w in mandarin_words("去 稳 拥 啊 知 资 日")]
     assert [" ".join(p).rstrip("12345") for p in phones] == [
@@ -115,6 +167,7 @@ def test_digits_letters_and_marks(text, reading):
 def test_the_audio_is_offered_the_other_readings():
     assert {"hai2", "huan2"} <= readings("还")
     assert {"yi1 bai3 yi1 shi2", "yao1 yao1 ling2"} <= readings("110")
+    assert {"jiu3 dian3 ban4", "jiu3 bi3 san1 shi2"} <= readings("9:30")
     assert {"xiao4", ""} <= readings("（笑）")
 
 
@@ -151,7 +204,7 @@ def test_a_lexicon_overrules_the_dictionary_and_the_word_breaks():
 
 
 @given(
-    st.text("一不儿个行嗯兙著第年 12,.%-/:°$()[]<>【】rnaǎü'٣²\n𠀀", max_size=25)
+    st.text("一不儿个行嗯兙著第年 12,.%-/:°$万km=()[]<>【】rnaǎü'٣²\n𠀀", max_size=25)
     | st.text(max_size=12)
 )
 def test_any_text_becomes_known_units(text):

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from earling.mandarin import dictionary
+from earling.mandarin.context import readings_in
 from earling.mandarin.dictionary import SUFFIX, Reading
 from earling.mandarin.words import UNKNOWN, Variant, Word
 
@@ -44,6 +45,7 @@ def break_words(simple: str) -> list[str]:
     return re.sub(" 儿(?= |$)", "儿", words).split()
 
 
+@lru_cache(maxsize=1 << 16)
 def _without_particle(word: str) -> str:
     """The word breaker glues 地 and 得 to their neighbours, as in 地说 and 稳稳地."""
     if len(word) == 1 or not re.search("^[地得].$|..地$|得$", word) or dictionary.is_listed(word):
@@ -53,15 +55,17 @@ def _without_particle(word: str) -> str:
     return re.sub("^[地得]|[地得]$", r" \g<0> ", word)
 
 
-def character_words(run: str, simple: str, known: Container[str] = ()) -> Iterator[Word]:
+def character_words(
+    run: str, simple: str, known: Container[str] = (), around: tuple[str, str] = ("", "")
+) -> Iterator[Word]:
     """`run` is characters, spaced or not, `simple` its simplified form, and `known` a lexicon.
 
     Spaces decide the words that are written out, but readings come from the text without them,
-    so that 银 行 is read as 银行 is.
+    so that 银 行 is read as 银行 is. `around` is the simplified text before and after the run.
     """
     written, simple = run.replace(" ", ""), simple.replace(" ", "")
     words = break_words(simple)
-    choices = [choice for word in words for choice in dictionary.readings(word)]
+    choices = readings_in(words, *around)
     spaces = set(accumulate(map(len, run.split()), initial=0))
     breaks = set(accumulate(map(len, words), initial=0))
     edges = set(spaces)
@@ -109,5 +113,5 @@ def _extended(variant: Variant, character: str, reading: Reading) -> Variant | N
 
 def plain_variant(simple: str, cost: float) -> Variant:
     """The first reading of characters that the program wrote itself, such as a number's."""
-    words = dictionary.readings(simple)
-    return Variant(tuple(choices[0].syllable for choices in words), cost, simple)
+    choices = (dictionary.readings(character)[0] for character in simple)
+    return Variant(tuple(own[0].syllable for own in choices), cost, simple)

@@ -34,6 +34,7 @@ _EITHER_WAY = (
 CORRECTIONS = {
     **{f"{bank}行": "- háng" for bank in "总分支央投建工农招"},
     **{f"调{way}": "tiáo -" for way in "高低升降涨增减价控"},
+    "教学": "jiào xué",
     "不是": "bù shì",
     "都会": "dōu huì",
     "都市": "dū shì",
@@ -78,28 +79,31 @@ def readings(word: str) -> tuple[tuple[Reading, ...], ...]:
     if len(word) == 1:
         return (_character_readings(word, alone=True),)
     found = []
-    for part in _listed_parts(word):
+    for part in listed_parts(word):
         for character, listed in zip(part, listed_readings(part), strict=True):
             found.append(_within_word(character, listed))
     return tuple(found)
 
 
-def listed_readings(word: str) -> list[list[Syllable]]:
+def listed_readings(word: str) -> list[tuple[Syllable, ...]]:
     """What the dictionaries give each character of this very word, if anything, sandhi and all."""
     if word in CORRECTIONS:
         return [_syllables(reading) for reading in CORRECTIONS[word].split()]
     nothing: list[list[str]] = [[]] * len(word)
     entries = (source.get(word, nothing) for source in (_sources().cedict, _sources().phrases))
-    return [_merged(a, b, at == 0) for at, (a, b) in enumerate(zip(*entries, strict=True))]
+    pairs = enumerate(zip(*entries, strict=True))
+    return [_merged(",".join(a), ",".join(b), at == 0) for at, (a, b) in pairs]
 
 
-def _merged(cedict: list[str], phrase: list[str], first: bool) -> list[Syllable]:
-    ours, theirs = _syllables(",".join(cedict)), _syllables(",".join(phrase))
+@cache
+def _merged(cedict: str, phrase: str, first: bool) -> tuple[Syllable, ...]:
+    ours, theirs = _syllables(cedict), _syllables(phrase)
     # Of two words that share a spelling, the one that ends in a neutral tone is the everyday one.
-    return sorted(ours, key=lambda s: (s not in theirs[:1], (tone_of(s) == "5") == first)) or theirs
+    ranked = sorted(ours, key=lambda s: (s not in theirs[:1], (tone_of(s) == "5") == first))
+    return tuple(ranked) or theirs
 
 
-def _listed_parts(word: str) -> list[str]:
+def listed_parts(word: str) -> list[str]:
     """The longest listed words that make it up, from the right: 宝贝 儿子, not 宝贝儿 子."""
     parts = []
     while word:
@@ -110,12 +114,13 @@ def _listed_parts(word: str) -> list[str]:
     return parts[::-1]
 
 
-def _within_word(character: str, listed: list[Syllable]) -> tuple[Reading, ...]:
+@cache
+def _within_word(character: str, listed: tuple[Syllable, ...]) -> tuple[Reading, ...]:
     others = _character_readings(character, alone=False)
     if not listed or character in _CITATION:
         return others
     if character == "儿":
-        listed = [SUFFIX if tone_of(syllable) == "5" else syllable for syllable in listed]
+        listed = tuple(SUFFIX if tone_of(syllable) == "5" else syllable for syllable in listed)
     costs = {syllable: LISTED_COST * bool(rank) for rank, syllable in enumerate(listed)}
     sounds = {with_tone(syllable, "") for syllable in listed if syllable != SUFFIX}
     for syllable, cost in others:
@@ -140,6 +145,7 @@ def _character_readings(character: str, alone: bool) -> tuple[Reading, ...]:
     return (Reading(usual[0], 0.0), *rest) if usual else ()
 
 
-def _syllables(spellings: str) -> list[Syllable]:
+@cache
+def _syllables(spellings: str) -> tuple[Syllable, ...]:
     parsed = (parse_pinyin(spelling) for spelling in spellings.split(","))
-    return list(dict.fromkeys(neutral_if_unmarked(word[0]) for word in parsed if word))
+    return tuple(dict.fromkeys(neutral_if_unmarked(word[0]) for word in parsed if word))

@@ -30,7 +30,7 @@ def _real_syllables() -> frozenset[str]:
     from pypinyin_dict.pinyin_data.kxhc1983 import pinyin_dict
 
     readings = set(",".join(pinyin_dict.values()).split(","))
-    spelled = {re.sub("[^a-z]", "", _letters(reading)) for reading in readings}
+    spelled = set(re.sub("[^a-z,]", "", _letters(",".join(readings))).split(","))
     return frozenset(filter(units.split_syllable, spelled | {"lue", "nue"}))
 
 

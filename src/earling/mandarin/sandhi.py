@@ -1,5 +1,6 @@
 """Surface tones: third-tone sandhi, the changes of 一 and 不, and weak 一, 不 and 个."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -12,7 +13,13 @@ from earling.mandarin.pinyin import tone_of
 UNWRITTEN = "_"  # stands for a syllable whose character is not known
 PHRASE_PAUSE = 150_000  # ticks; sandhi does not cross a pause this long
 _DIGITS = "零〇一二三四五六七八九"
-_ORDINALS = ("一月", "一号", "一楼", "一季度", "一年级", "一线", "一审", "一等奖", "一把手", "一级")
+# 一 names a place in a series, or is a number in a sum, a score or a range, and counts nothing.
+_NUMERAL_BEFORE = re.compile("(?:[第初]|中央|央视|星期|礼拜|[比加减乘]|除以|等于|分之)$")
+_NUMERAL_AFTER = re.compile(
+    "[月号楼线审级]|季度|年级|等[奖功舱座]|把手|单元|路车|[环中班期战](?:$|[的路])|等于|除以"
+    f"|[比加减乘到至][{_DIGITS}十两]"
+)
+_ADVERBS = "起定直样般共些下切边旦"  # after these 一 counts nothing either, but it does change
 
 
 class Toned(NamedTuple):
@@ -80,9 +87,13 @@ def _yi(text: str, tones: Sequence[str], at: int, ends_word: bool) -> str:
     before, after = text[max(0, at - 1) : at], text[at + 1 : at + 3]
     if _between_twins(text, at):
         return "5"
-    if not after or text.startswith(_ORDINALS, at):
+    if not after or _NUMERAL_AFTER.match(text, at + 1):
         return "1"
-    counted = before and before in "第初十月" + _DIGITS and after[0] not in "百千"
+    numbered = before and before in "十月" + _DIGITS
+    named = _NUMERAL_BEFORE.search(text, max(0, at - 2), at)
+    if named and named[0] in "比加减乘":  # a sum or a score, unlike 加一点 and 比一般
+        named = re.search(f"[{_DIGITS}十].$", text[max(0, at - 2) : at])
+    counted = (numbered or named) and after[0] not in "百千" + _ADVERBS * (before != "第")
     in_digits = after[0] in _DIGITS + "十" or (after[0] == "点" and after[-1] in _DIGITS)
     # 这一 and 每一 end a word only to a word breaker: they go on to count what follows.
     if counted or in_digits or (ends_word and before not in "这那哪每某另同上下前后"):

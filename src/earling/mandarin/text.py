@@ -17,13 +17,14 @@ from earling.mandarin.words import MARK, UNKNOWN, UNSAID, Lexicon, Syllable, Var
 
 NUMBER_COST = 1.0
 UNSAID_COST = 0.5
+CONTEXT = 10  # characters on each side of a token that may bear on its reading
 _LETTER = f"(?:[^\\W\\d_{HAN}]|[\u0300-\u036f])"
 # Letters with tone numbers. The digits of `iPhone12` and `PM2.5` are no tone.
 _LATIN = f"(?:{_LETTER}+(?:(?<=[uU]):(?=[e1-5]))?(?:[0-5](?!\\.?\\d))?(?:['’-](?={_LETTER}))?)+"
 _TOKEN = re.compile(
     f"(?P<mark>{MARK}|\\([A-Za-z ]{{1,30}}\\))"
     f"|(?P<aside>[(\\[【〔] ?[{HAN} ]{{1,12}}[)\\]】〕])"
-    f"|(?P<han>[{HAN}]+(?: [{HAN}]+)*)|(?P<latin>{_LATIN})"
+    f"|(?P<han>[{HAN}]+(?: [{HAN}]+)*)|(?P<money>{numbers.MONEY})|(?P<latin>{_LATIN})"
     f"|(?P<sign>{numbers.SIGN})|(?P<number>{numbers.NUMBER}|\\d+)"
     r"|(?P<stop>[,.;:!?、。…—()\[\]【】])"
 )
@@ -32,7 +33,9 @@ _TOKEN = re.compile(
 def mandarin_words(text: str, lexicon: Lexicon | None = None) -> list[Word]:
     """Entries of `lexicon`, in AISHELL's units, take the place of the built-in readings."""
     text = unicodedata.normalize("NFKC", text)
-    text = " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
+    if not text.isprintable():
+        text = "".join(c for c in text if unicodedata.category(c) != "Cf")
+    text = " ".join(text.split())
     tokens = list(_TOKEN.finditer(text))
     simple, spelling = simplified(text), _spelling(tokens)
     words: list[Word] = []
@@ -66,21 +69,22 @@ def _token_words(
     token: re.Match[str], simple: str, spelling: str, lexicon: Lexicon
 ) -> Iterator[Word]:
     text, (start, stop) = token[0], token.span()
+    sides = simple[max(0, start - CONTEXT) : start], simple[stop : stop + CONTEXT]
+    around = sides[0].replace(" ", ""), sides[1].replace(" ", "")
     match token.lastgroup:
         case "han":
-            yield from character_words(text, simple[start:stop], lexicon)
+            yield from character_words(text, simple[start:stop], lexicon, around)
         case "aside":  # it may be read out, like (北京), or be a note, like (笑)
             inner = slice(start + 1, stop - 1)
             for word in character_words(token.string[inner].strip(), simple[inner]):
                 yield Word(word.text, (*word.variants, UNSAID._replace(cost=UNSAID_COST)))
         case "latin":
             yield from _latin_words(text, spelling, lexicon)
-        case "number":
-            around = simple[max(0, start - 2) : start].strip(), simple[stop : stop + 4].strip()
-            yield Word(text, _spoken(numbers.number_readings(text, *around)))
+        case "number" | "money":
+            yield Word(text, _spoken(numbers.number_readings(simple[start:stop], *around)))
         case "sign":
             unsaid = UNSAID._replace(cost=UNSAID_COST)
-            yield Word(text, (*_spoken(numbers.SIGN_READINGS[text]), unsaid))
+            yield Word(text, (*_spoken(numbers.sign_readings(text, *around)), unsaid))
         case "mark":
             yield mark(text)
 
