@@ -89,7 +89,7 @@ def test_a_ctm_may_count_from_the_recording_or_from_the_segment(tmp_path, ctm):
 def test_a_named_tier_comes_from_any_format(tmp_path, files):
     record(tmp_path, "a.wav")
     write(tmp_path, files)
-    corpus = sources.with_tiers(sources.whole_recordings(read_corpus(tmp_path)), ["accents"])
+    corpus = sources.with_tiers(read_corpus(tmp_path, whole=True), ["accents"])
     assert [unit.label for unit in corpus.tiers["accents"].intervals("a")] == ["L+H*", "L-"]
 
 
@@ -97,7 +97,7 @@ def test_a_named_tier_comes_from_any_format(tmp_path, files):
 def test_only_phones_lose_kaldis_positions(tmp_path, tier, labels):
     record(tmp_path, "a.wav")
     write(tmp_path, {f"{tier}.ctm": "a 1 .1 .1 a_B\na 1 .2 .38 a_E"})
-    corpus = sources.with_tiers(sources.whole_recordings(read_corpus(tmp_path)), [tier])
+    corpus = sources.with_tiers(read_corpus(tmp_path, whole=True), [tier])
     assert [unit.label for unit in corpus.tiers[tier].intervals("a")] == labels
 
 

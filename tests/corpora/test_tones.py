@@ -63,8 +63,10 @@ def test_alignments_give_both_forms_of_tone(tmp_path, phones, more, citation, su
     assert (labels(corpus, "tones"), labels(corpus, "surface_tones")) == (citation, surface)
 
 
-def test_surface_tones_with_no_characters_are_not_called_citation_tones(tmp_path):
-    corpus = imported(tmp_path, phones="n i2 h ao3 m a1 " * 40)
+@pytest.mark.parametrize("tiers", [(), ("tones", "surface_tones")])
+def test_surface_tones_with_no_characters_are_not_called_citation_tones(tmp_path, tiers):
+    as_aligned = dict.fromkeys(tiers, "2*2 3*2 1*2 " * 40)
+    corpus = imported(tmp_path, phones="n i2 h ao3 m a1 " * 40, **as_aligned)
     assert build_tasks(corpus, tones=CITATION).tone_form == "surface"
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from earling.core.corpus import SPLITS, Corpus, Utterance, sample_of
 from earling.core.errors import EarlingError
 from earling.core.labels import MOST_CLASSES
+from earling.core.progress import notice
 from earling.core.segments import Segments
-from earling.corpora.tones import without_tones
+from earling.corpora.tones import without_tones, written_as_said
 from earling.mandarin.units import TONES, UNITS
 
 ToneForm = Literal["citation", "surface"]
@@ -101,6 +102,9 @@ def build_tasks(
     present = [form for form, tier in TONE_TIERS.items() if tier in found]
     pinyin = len(present) > 1 or present == ["surface"]
     pinyin = pinyin and "syllables" in found and {*found["surface_tones"].classes} <= {*TONES}
+    if pinyin and len(present) > 1 and written_as_said(corpus):
+        notice("The pinyin is in surface tones. With no characters, there are no citation tones.")
+        present = ["surface"]
     for task, wanted in list(tones.items())[: len(present)]:
         form = wanted if wanted in present else present[0]
         tier = found[TONE_TIERS[form]]
@@ -175,11 +179,3 @@ def matched(labelled: Labelled, classes: Mapping[str, Collection[str]]) -> Label
             f"({', '.join(known)}). Name the tier that holds them with --tier."
         )
     return labelled.renamed({name: task for task, name in names.items()})
-
-
-def units_of_tier(
-    corpus: Corpus, classes: Mapping[str, Collection[str]], tiers: Mapping[str, str]
-) -> dict[str, Segments]:
-    """The corpus's one tier, under the task of a tagger with these `classes` and `tiers`."""
-    ((name, units),) = corpus.tiers.items()
-    return {next((task for task, own in tiers.items() if own == name), next(iter(classes))): units}

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earling.core.corpus import Corpus
 from earling.core.progress import notice
 from earling.core.segments import Interval, Segments
 from earling.mandarin import phone_sets
 from earling.mandarin.characters import HAN
 from earling.mandarin.phone_sets import Spelt
 from earling.mandarin.pinyin import parse_pinyin, spell, tone_of, with_tone
-from earling.mandarin.sandhi import UNWRITTEN, Toned, phrases, surface_tier
+from earling.mandarin.sandhi import PHRASE_PAUSE, UNWRITTEN, Toned, phrases, surface_tier
 from earling.mandarin.text import mandarin_words
 from earling.mandarin.units import TONES, UNITS
 
@@ -210,9 +211,27 @@ def _are_surface_tones(
     changed = before_thirds(cited.values()).count("3") - kept
     if any(s.listed for own in written.values() for s in own):
         return changed > kept
-    odds = kept * log(THIRDS_IN_SURFACE / THIRDS_IN_CITATION)
-    odds += (len(before) - kept) * log((1 - THIRDS_IN_SURFACE) / (1 - THIRDS_IN_CITATION))
+    return _too_few_thirds(kept, len(before))
+
+
+def _too_few_thirds(thirds: int, total: int) -> bool:
+    odds = thirds * log(THIRDS_IN_SURFACE / THIRDS_IN_CITATION)
+    odds += (total - thirds) * log((1 - THIRDS_IN_SURFACE) / (1 - THIRDS_IN_CITATION))
     return odds > log(SURFACE_ODDS)
+
+
+def written_as_said(corpus: Corpus) -> bool:
+    """Whether the aligner took surface tones for citation tones, as from AISHELL-3's pinyin."""
+    tones, said = corpus.tiers["tones"], corpus.tiers["surface_tones"]
+    words = corpus.tiers["words"].classes if "words" in corpus.tiers else ()
+    texts = (*words, *(utterance.text or "" for utterance in corpus.utterances))
+    if len(tones) != len(said) or any(re.search(f"[{HAN}]", text) for text in texts):
+        return False
+    cited, surface = (np.array(tier.classes)[tier.label] for tier in (tones, said))
+    gaps = tones.start[1:] - tones.end[:-1]
+    before = cited[:-1][(gaps >= 0) & (gaps < PHRASE_PAUSE) & (cited[1:] == "3")]
+    alike = bool(((cited == surface) | (cited == "3")).all())
+    return alike and _too_few_thirds(int((before == "3").sum()), len(before))
 
 
 def marked_tones(counts: Mapping[str, int]) -> dict[str, str]:

@@ -122,7 +122,8 @@ def _integer_readings(written: str, before: str, after: str) -> list[str]:
         return cardinals
     year = re.fullmatch(r"1\d{3}|20\d\d", digits) and after.startswith(("年", "赛季", "届", "级"))
     code = digits[0] == "0" or (len(digits) > 6 and not digits.endswith("000"))
-    code = code or bool(re.search("(?:拨打|电话|号码|热线|房间号|编号|邮编)[是为:]?$", before))
+    if re.search("(?:拨打|电话|号码|热线|房间号)[是为:]?$", before) or after.startswith("房间"):
+        return list(dict.fromkeys(_spelled(digits)[::-1] + cardinals))
     if after.startswith(("月", "日", "时", "点")) or not (year or code):
         if before.endswith("第"):
             cardinals = cardinals[::-1]
