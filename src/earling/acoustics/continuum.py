@@ -113,7 +113,7 @@ def tone_contour(tone: str, hertz: tuple[float, float]) -> Values:
     numerals = MANDARIN_TONES.get(tone, tone)
     if not 2 <= len(numerals) <= 4 or set(numerals) - set("12345"):
         raise EarlingError(
-            f"--tones: {tone!r} is no tone. Use 1 to 4 for Mandarin's, or Chao's numerals, as in 213."
+            f"--tones: {tone!r} is no tone. Use Mandarin's 1 to 4, or Chao's numerals, as in 213."
         )
     levels = np.interp([int(numeral) for numeral in numerals], (1, 5), 12 * np.log2(hertz))
     return np.asarray(PchipInterpolator(np.linspace(0, 1, len(levels)), levels)(PLACES))

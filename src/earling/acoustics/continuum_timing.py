@@ -33,8 +33,12 @@ class Stop(NamedTuple):
         return 1000 * (self.voicing - self.burst)
 
 
+def vowel_of(samples: Floats, rate: int) -> Vowel:
+    return loudest_vowel(for_analysis(samples, rate))
+
+
 def duration_continuum(
-    samples: Floats, vowel: Vowel, other: Vowel, steps: int, rate: int
+    samples: Floats, rate: int, vowel: Vowel, other: Vowel, steps: int
 ) -> list[Step]:
     """The recording, with its vowel's duration going from its own to the other's."""
     own, edge = vowel.end - vowel.start, EDGE * (vowel.end - vowel.start)

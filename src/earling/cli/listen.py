@@ -1,5 +1,119 @@
-"""`earling listen`."""
+"""`earling listen`, `continuum` and `abx`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
+from earling.cli.options import LABELLING, OVERWRITE, Encoding, Overwrite, RunFolder, with_options
+from earling.cli.printing import counted, print_left_out
+from earling.core.errors import EarlingError
+from earling.core.progress import notice
+
 app = typer.Typer()
+MOST_PRINTED = 30  # curves
+
+
+def _repeated(name: str, metavar: str, text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=f"{text} May be repeated.")
+
+
+def _parts(text: str | None) -> list[str]:
+    return [part.strip() for part in text.split(",")] if text else []
+
+
+Learners = Annotated[
+    list[str] | None, _repeated("--learner", "NAME", "Only this learner of a study.")
+]
+UnitOption = Annotated[
+    Literal["sound", "onset", "vowel"] | None,
+    typer.Option("--unit", help="The part of each stimulus that is judged."),
+]
+
+
+@app.command()
+def listen(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A tagger, `mandarin`, or a study's Run.")
+    ],
+    stimuli: Annotated[
+        Path, typer.Argument(metavar="STIMULI", help="A folder of recordings, or a table of them.")
+    ],
+    out: RunFolder,
+    also: Annotated[list[str] | None, _repeated("--also", "MODEL", "Another model.")] = None,
+    learner: Learners = None,
+    task: Annotated[list[str] | None, _repeated("--task", "NAME", "Only this task.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The two labels that curves compare.")
+    ] = None,
+    cue: Annotated[list[str] | None, _repeated("--cue", "COLUMN", "A cue to weigh.")] = None,
+    unit: UnitOption = None,
+    encoding: Encoding = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Play stimuli to learners: identification, discrimination and cue weights."""
+    from earling.report.listening import interval
+    from earling.workflows.listen import listen
+
+    run = listen(
+        [model, *(also or ())],
+        stimuli,
+        out,
+        learners=learner or (),
+        tasks=task or (),
+        labels=_parts(labels),
+        cues=[name for own in cue or () for name in _parts(own)],
+        unit=unit,
+        encoding=encoding,
+        overwrite=overwrite,
+    )
+    print_left_out(run)
+    if count := run.settings["long_sounds"]:
+        notice(
+            f"Warning: the sound is longer than a syllable in {counted(count, 'row')}. "
+            "Mark the part to judge with the columns target_start and target_end."
+        )
+    learners = run.tables["learners"]
+    print(f"{counted(learners.model.nunique(), 'learner')}, {counted(len(run.tables['tokens']), 'row')}")
+    for own in learners.drop_duplicates(["task", "unit"]).itertuples():
+        part = "target, or else its " * bool(run.settings["targets"]) + own.unit
+        print(f"  {own.task} was judged on each stimulus's {part}")
+    if (curves := run.tables.get("boundaries")) is not None:
+        shown = curves if len(curves) <= MOST_PRINTED else curves[curves.series_count > 1]
+        for row in shown[:MOST_PRINTED].itertuples():
+            fit = f"boundary {interval(row, 'boundary')}, slope {interval(row, 'slope')}"
+            found = "; ".join(filter(None, [fit * (row.boundary == row.boundary), row.note]))
+            print(f"  {row.series}, {row.task} {row.first} to {row.second}, {row.model}: {found}")
+    print(f"Report: {run.report}")
+
+
+@app.command()
+def continuum(
+    a: Annotated[Path, typer.Argument(metavar="A", help="A recording of one syllable or word.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the steps.")],
+    b: Annotated[
+        Path | None, typer.Argument(metavar="[B]", help="The other end, unless --tones is given.")
+    ] = None,
+    cue: Annotated[Literal["pitch", "duration", "vot"], typer.Option(help="What varies.")] = "pitch",
+    steps: Annotated[int, typer.Option(metavar="N", help="How many, with both ends.")] = 9,
+    tones: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Mandarin's 1 to 4, or Chao's numerals.")
+    ] = None,
+    pitch_range: Annotated[
+        str | None, typer.Option(metavar="LOW,HIGH", help="Hertz of tone levels 1 and 5.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make equal steps of pitch, duration or VOT between two recordings or two tones."""
+    from earling.workflows.continuum import continuum
+
+    try:
+        hertz = [float(part) for part in _parts(pitch_range)]
+    except ValueError as error:
+        raise EarlingError("--pitch-range takes two numbers of hertz, as in 120,220") from error
+    run = continuum(
+        a, b, out, cue=cue, steps=steps, tones=_parts(tones), pitch_range=hertz, overwrite=overwrite
+    )
+    worst = f"{run.results.error.max():.2f} {run.settings['unit']}"
+    print(f"{counted(steps, 'step')} of {cue} in {out}. Measured again, each is within {worst}.")
+    print(f"Report: {run.report}")

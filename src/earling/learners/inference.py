@@ -1,6 +1,8 @@
 """A tagger's posteriors for speech, a chunk at a time. In NumPy, as importing torch is slow."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +13,13 @@ from earling.acoustics.tracks import MEL_WINDOW
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.frames import Floats, Grid, Ticks
+from earling.core.labels import slices
 from earling.core.storage import StrPath
 from earling.corpora.chunks import in_chunks, read_chunks
-from earling.encoders.encoder import FrameSource
+from earling.encoders.encoder import FrameSource, States
 from earling.encoders.features import Features, corpus_features
 from earling.learners import segmentation
-from earling.learners.tagger import CONTOUR, LABELLER, SEGMENTER, Blend, Tagger
+from earling.learners.tagger import CONTOUR, LABELLER, SEGMENTER, TALKER_MOMENTS, Blend, Tagger
 
 LEAST_PRESENCE = 0.8  # the mean probability of being in a unit, over one that is found
 
@@ -83,9 +86,19 @@ class Posteriors:
     def contour_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
         return _forward(self._tagger.layers(task, CONTOUR), self.contour.shapes(start, end))
 
+    def representation(self, task: str, times: Ticks) -> Floats:
+        """The labeller's last hidden layer, or its input if it has none, at each time."""
+        rows, hidden = self._grid.nearest(times, len(self._frames)), self._tagger.layers(task, LABELLER)[:-2]
+        x = self._in_context(task, rows.ravel())
+        return (np.maximum(_forward(hidden, x), 0) if hidden else x).reshape(*rows.shape, -1)
+
+    def _in_context(self, task: str, rows: NDArray[np.int64]) -> Floats:
+        offsets = self._tagger.tasks[task].offsets
+        return _around(self._frames, rows, offsets).reshape(-1, len(offsets) * self._frames.shape[1])
+
     def _on_frames(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
         model, arrays = self._tagger.tasks[task], self._tagger.layers(task, network)
-        x = _around(self._frames, rows, model.offsets).reshape(-1, arrays[0].shape[1])
+        x = self._in_context(task, rows)
         if network == LABELLER and model.neighbours:
             from earling.learners.exemplar import stored_votes  # imports torch
 
@@ -150,6 +163,71 @@ def corpus_posteriors(
         for name, states in encoder.encode(waveforms(), layers):
             (chunk, contour), frames = waiting.pop(name), [states[layer] for layer in layers]
             yield Posteriors(tagger, chunk, encoder.grid, _projected(tagger, frames), contour)
+
+
+def by_encoder(taggers: Mapping[str, Tagger]) -> list[tuple[FrameSource, list[int], list[str]]]:
+    """Each distinct encoder, the layers that are read from it, and the names of its taggers."""
+    groups = defaultdict(list)
+    for name, tagger in taggers.items():
+        own = tagger.description.encoder
+        groups[own.model, own.revision, own.kind, own.kind == "finetuned" and name].append(name)
+    return [
+        (
+            taggers[names[0]].encoder(),
+            sorted({layer for name in names for layer in taggers[name].description.encoder.layers}),
+            names,
+        )
+        for names in groups.values()
+    ]
+
+
+def shared_frames(
+    taggers: Mapping[str, Tagger], chunks: Sequence[Utterance], waveform: Callable[[Utterance], Floats]
+) -> Iterator[tuple[str, Utterance, Grid, Floats]]:
+    """Each tagger's name and frames for each chunk. Taggers share all the work that they can.
+
+    Only chunks with a `speaker` are normalised, by all of that speaker's among these.
+    """
+    ordered = {chunk.id: chunk for chunk in sorted(chunks, key=lambda chunk: chunk.speaker)}
+    for encoder, layers, names in by_encoder(taggers):
+        alike = defaultdict(list)
+        for name in names:
+            alike[_input_key(taggers[name])].append(name)
+        encoded = encoder.encode(((key, waveform(own)) for key, own in ordered.items()), layers)
+        with threadpool_limits(1, "blas"):
+            # A chunk with no speaker is a group of its own.
+            for _, group in groupby(encoded, lambda pair: ordered[pair[0]].speaker or (pair[0],)):
+                states = {ordered[key]: own for key, own in group}
+                for sharing in alike.values():
+                    for chunk, frames in _frames(taggers[sharing[0]], states, encoder.grid):
+                        yield from ((name, chunk, encoder.grid, frames) for name in sharing)
+
+
+def _input_key(tagger: Tagger) -> tuple[object, ...]:
+    own, names = tagger.description, ("mean", "projection", *TALKER_MOMENTS)
+    weights = (tagger.weights[name].tobytes() for name in names if name in tagger.weights)
+    return own.encoder.layers, own.smoothing, own.normalises_talkers, *weights
+
+
+def _frames(
+    tagger: Tagger, states: Mapping[Utterance, States], grid: Grid
+) -> Iterator[tuple[Utterance, Floats]]:
+    """Of one speaker's chunks."""
+    layers = tagger.description.encoder.layers
+    frames = {c.id: _projected(tagger, [own[n] for n in layers]) for c, own in states.items()}
+    if tagger.description.normalises_talkers and next(iter(states)).speaker:
+        import torch
+
+        from earling.learners.frame_table import FrameTable
+        from earling.learners.talker_normalisation import normalise_talkers
+
+        rows = slices({name: len(own) for name, own in frames.items()})
+        spans = {name: (own.start, own.stop - own.start) for name, own in rows.items()}
+        table = FrameTable(grid, torch.from_numpy(np.concatenate([*frames.values()])), spans, 0)
+        usual = (torch.from_numpy(tagger.weights[name]) for name in TALKER_MOMENTS)
+        normalise_talkers(table, list(states), *usual)
+        frames = {name: table.block(name).numpy() for name in frames}
+    return zip(states, frames.values(), strict=True)
 
 
 def _projected(tagger: Tagger, layers: Sequence[NDArray[np.floating]]) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, fdtri
 
 from earling.core.seeds import generator
-from earling.learners.bootstrap import FEWEST_TALKERS, RESAMPLES, Bounds, Estimate, bounds
+from earling.learners.bootstrap import FEWEST_TALKERS, RESAMPLES, Bounds, Estimate, bounds, mean_of_groups
 
 Values = NDArray[np.float64]
 
@@ -65,9 +65,10 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
 
 def resampled_means(values: ArrayLike) -> Estimate:
     """The mean over the first axis, then over each resample of it. Equal counts are paired."""
-    count = len(values := np.asarray(values, float))
-    drawn = generator(0, "resamples").multinomial(count, [1 / count] * count, RESAMPLES)
-    return np.tensordot(np.vstack([np.ones(count), drawn]) / count, values, 1)
+    given = np.asarray(values, float)
+    columns = given.reshape(len(given), -1).T
+    means = [mean_of_groups(np.array([own, np.ones(len(own))])) for own in columns]
+    return np.transpose(means).reshape(-1, *given.shape[1:])
 
 
 def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
@@ -127,9 +128,10 @@ def between_and_within(steps: ArrayLike, pairs: ArrayLike, boundary: float) -> t
     """The mean of a two-step measure over the pairs that span the boundary, and over the rest."""
     x, values = np.asarray(steps, float), np.asarray(pairs, float)
     spans = (x[:-2] < boundary) & (boundary < x[2:])
-    if spans.all() or not spans.any():
+    between, within = (values[..., own][np.isfinite(values[..., own])] for own in (spans, ~spans))
+    if not (len(between) and len(within)):
         return np.nan, np.nan
-    return float(values[..., spans].mean()), float(values[..., ~spans].mean())
+    return float(between.mean()), float(within.mean())
 
 
 def cue_weights(cues: ArrayLike, shares: ArrayLike) -> tuple[list[Bounds], list[Bounds]]:

@@ -18,12 +18,12 @@ from earling.runs import Run
 EMBEDDED_SECONDS = 300  # about 13 MB of page; later excerpts play from the recordings themselves
 
 
-def tokens(spans: pd.DataFrame, folder: Path) -> Iterator[dict[str, Any]]:
+def tokens(spans: pd.DataFrame, folder: Path, embedded_seconds: float | None = None) -> Iterator[dict[str, Any]]:
     """What the player needs for each row's `file`, `start` and `end`, on a page in `folder`."""
-    used = 0.0
+    used, limit = 0.0, EMBEDDED_SECONDS if embedded_seconds is None else embedded_seconds
     for span in spans.itertuples():
         used += span.end - span.start
-        clip = _clip(span) if used <= EMBEDDED_SECONDS else None
+        clip = _clip(span) if used <= limit else None
         yield {
             "start": span.start,
             "end": span.end,

@@ -1,0 +1,1 @@
+"""Perception experiments, with learners as the participants."""

@@ -1,0 +1,184 @@
+"""Responses to tidy tables: identification, boundaries, discrimination, cue weights, agreement."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from earling.learners import psychometrics
+from earling.learners.bootstrap import FEWEST_TALKERS
+from earling.learners.psychometrics import Values
+from earling.perception.design import Contrast, Design
+from earling.perception.responses import Responses
+
+PEOPLE = "people"
+Row = tuple[object, ...]
+_CURVE = ("series", "model", "task", "first", "second")
+COLUMNS = {
+    "identification": (*_CURVE, "step", "share", "pair_probability"),
+    "boundaries": (
+        *_CURVE,
+        *(f"{name}{end}" for name in ("boundary", "slope") for end in ("", "_low", "_high")),
+        *("distance_between", "distance_within", "predicted_between", "predicted_within"),
+        *("series_count", "interval", "note"),
+    ),
+    "discrimination": (*_CURVE, "step_a", "step_b", "distance", "predicted"),
+    "cue_weights": (
+        *_CURVE[1:],
+        "cue",
+        *(f"{name}{end}" for name in ("coefficient", "weight") for end in ("", "_low", "_high")),
+    ),
+    "agreement": (*_CURVE[1:], "stimuli", "same_choice", "correlation", "mean_difference"),
+}
+
+
+class Curves(NamedTuple):
+    """One participant's, along one series. A step that was skipped is NaN."""
+
+    shares: Values
+    pair_probability: Values
+    distances: Values
+    predicted: Values
+
+
+def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, pd.DataFrame]:
+    """Only the tables that the design has rows for. `ids` holds each row's stimulus."""
+    by_task = defaultdict(list)
+    for (_, task), posteriors in responses.posteriors.items():
+        by_task[task].append(posteriors)
+    means = {task: pd.concat(own).fillna(0).groupby(level=0).mean() for task, own in by_task.items()}
+    rows: dict[str, list[Row]] = defaultdict(list)
+    alike: dict[tuple[Contrast, tuple[float, ...]], list[Mapping[str, Curves]]] = defaultdict(list)
+    asked: dict[Contrast, list[Mapping[str, pd.DataFrame]]] = defaultdict(list)
+    for name, steps in design.steps.dropna().groupby(design.series, sort=False):
+        if len(played := steps.index.intersection(ids.index)):
+            contrast, levels = design.contrast(played, means), np.unique(steps)
+            asked[contrast].append(answers := _answers(design, responses, played, contrast))
+            curves = {
+                model: _curves(own, responses, (model, contrast), steps, ids)
+                for model, own in answers.items()
+            }
+            alike[contrast, tuple(levels)].append(curves)
+            _add_curves(rows, str(name), contrast, levels, [curves])
+    pooled = {key: group for key, group in alike.items() if len(group) > 1}
+    for number, ((contrast, shared), group) in enumerate(pooled.items(), 1):
+        name = f"mean of {len(group)}" + (f" (set {number})" if len(pooled) > 1 else "")
+        _add_curves(rows, name, contrast, np.array(shared), group)
+    if not asked and (len(design.cues) or len(design.answers) or len(design.shares)):
+        contrast = design.contrast(ids.index, means)
+        asked[contrast].append(_answers(design, responses, ids.index, contrast))
+    for contrast, parts in asked.items():
+        shares = _by_stimulus(parts, contrast, ids)
+        rows["cue_weights"] += _cue_weights(design.cues.groupby(ids).mean(), shares, contrast)
+        rows["agreement"] += _agreement(shares, contrast)
+    return {name: pd.DataFrame(own, columns=COLUMNS[name]) for name, own in rows.items() if own}
+
+
+def _answers(
+    design: Design, responses: Responses, rows: pd.Index, contrast: Contrast
+) -> dict[str, pd.DataFrame]:
+    """The posteriors of every participant who has both labels, with people last."""
+    found = {
+        model: own.loc[rows]
+        for (model, task), own in responses.posteriors.items()
+        if task == contrast.task and {contrast.first, contrast.second} <= set(own.columns)
+    }
+    return found | ({PEOPLE: people} if len(people := design.people(rows, contrast)) else {})
+
+
+def _share(posteriors: pd.DataFrame, contrast: Contrast) -> tuple[pd.Series, pd.Series]:
+    """It is NaN where neither label was ever given. Also the probability of the two together."""
+    pair = posteriors[contrast.first] + posteriors[contrast.second]
+    return posteriors[contrast.second] / pair.where(pair > 0), pair
+
+
+def _curves(
+    posteriors: pd.DataFrame,
+    responses: Responses,
+    who: tuple[str, Contrast],
+    steps: pd.Series,
+    ids: pd.Series,
+) -> Curves:
+    (model, contrast), rows = who, posteriors.index
+    at_step = np.unique(steps)[:, None] == steps[rows].to_numpy()
+    averaging = at_step / np.where(at_step.any(axis=1), at_step.sum(axis=1), np.nan)[:, None]
+    means = pd.DataFrame(averaging @ posteriors.to_numpy(), columns=posteriors.columns)
+    predicted = psychometrics.predicted_discrimination(means)
+    distances = np.full(len(predicted), np.nan)
+    if (vectors := responses.representations.get((model, contrast.task))) is not None:
+        distances = psychometrics.two_step_distances(averaging @ vectors[ids.index.get_indexer(rows)])
+    share, pair = _share(means, contrast)
+    return Curves(share.to_numpy(), pair.to_numpy(), distances, predicted)
+
+
+def _add_curves(
+    rows: Mapping[str, list[Row]],
+    name: str,
+    contrast: Contrast,
+    steps: Values,
+    series: Sequence[Mapping[str, Curves]],
+) -> None:
+    """Of one series, or of the mean of several. That keeps to the series with the most steps."""
+    for model in dict.fromkeys(model for own in series for model in own):
+        own = [curves[model] for curves in series if model in curves]
+        known = max((np.isfinite(curves.shares) for curves in own), key=np.sum)
+        own = [curves for curves in own if np.isfinite(curves.shares[known]).all()]
+        mean, key = Curves(*(np.mean(part, axis=0) for part in zip(*own, strict=True))), (name, model, *contrast)
+        shares, pair = mean.shares[known], mean.pair_probability[known]
+        fit = psychometrics.fit_curve(steps[known], [curves.shares[known] for curves in own])
+        peaks = (
+            psychometrics.between_and_within(steps, measure, fit.boundary.value)
+            for measure in (mean.distances, mean.predicted)
+        )
+        interval = "resampled series" if len(own) >= FEWEST_TALKERS else "scatter about the curve"
+        figures = *fit.boundary, *fit.slope, *(value for peak in peaks for value in peak)
+        note = "; ".join(_notes(shares, pair, contrast))
+        rows["boundaries"].append((*key, *figures, len(own), interval, note))
+        rows["identification"].extend((*key, *at) for at in zip(steps[known], shares, pair, strict=True))
+        pairs = zip(steps[:-2], steps[2:], mean.distances, mean.predicted, strict=True)
+        rows["discrimination"].extend((*key, *at) for at in pairs)
+
+
+def _notes(shares: Values, pair: Values, contrast: Contrast) -> Iterator[str]:
+    crossings = np.count_nonzero(np.diff(np.sign(shares[shares != 0.5] - 0.5)))
+    if len(shares) < psychometrics.FEWEST_STEPS:
+        yield f"no boundary: a curve takes {psychometrics.FEWEST_STEPS} steps"
+    elif not crossings:
+        likelier = contrast.second if shares.mean() > 0.5 else contrast.first
+        yield f"no boundary: the curve never crosses 50%, and stays with {likelier}"
+    elif not psychometrics.crosses(shares):
+        yield "no boundary: the curve crosses 50% and comes back"
+    elif crossings > 1:
+        yield f"the curve crosses 50% {crossings} times"
+    if (others := int((pair < 0.5).sum())) > 0:
+        yield f"other labels are likelier than these two at {others} of {len(pair)} steps"
+
+
+def _by_stimulus(
+    parts: Sequence[Mapping[str, pd.DataFrame]], contrast: Contrast, ids: pd.Series
+) -> dict[str, pd.Series]:
+    """Each participant's share for each distinct stimulus."""
+    models = dict.fromkeys(model for part in parts for model in part)
+    joined = {model: pd.concat(part[model] for part in parts if model in part) for model in models}
+    return {m: _share(own.groupby(ids).mean(), contrast)[0].dropna() for m, own in joined.items()}
+
+
+def _cue_weights(
+    cues: pd.DataFrame, shares: Mapping[str, pd.Series], contrast: Contrast
+) -> Iterator[Row]:
+    for model, share in shares.items():
+        own = cues[cues.index.isin(share.index)]
+        if len(own) > own.shape[1] + 1 and np.linalg.matrix_rank(own - own.mean()) == own.shape[1]:
+            fits = psychometrics.cue_weights(own, share[own.index])
+            for cue, coefficient, weight in zip(own.columns, *fits, strict=True):
+                yield model, *contrast, cue, *coefficient, *weight
+
+
+def _agreement(shares: Mapping[str, pd.Series], contrast: Contrast) -> Iterator[Row]:
+    for model in (model for model in shares if PEOPLE in shares and model != PEOPLE):
+        both = pd.DataFrame({"model": shares[model], PEOPLE: shares[PEOPLE]}).dropna()
+        decided = both[both.people != 0.5] > 0.5
+        same, apart = (decided.model == decided.people).mean(), (both.model - both.people).abs()
+        yield model, *contrast, len(both), same, both.corr().iloc[0, 1], apart.mean()
