@@ -74,7 +74,8 @@ def listen(
             "Mark the part to judge with the columns target_start and target_end."
         )
     learners = run.tables["learners"]
-    print(f"{counted(learners.model.nunique(), 'learner')}, {counted(len(run.tables['tokens']), 'row')}")
+    rows = len(run.tables["tokens"])
+    print(f"{counted(learners.model.nunique(), 'learner')} answered {counted(rows, 'row')}.")
     for own in learners.drop_duplicates(["task", "unit"]).itertuples():
         part = "target, or else its " * bool(run.settings["targets"]) + own.unit
         print(f"  {own.task} was judged on each stimulus's {part}")
@@ -94,7 +95,9 @@ def continuum(
     b: Annotated[
         Path | None, typer.Argument(metavar="[B]", help="The other end, unless --tones is given.")
     ] = None,
-    cue: Annotated[Literal["pitch", "duration", "vot"], typer.Option(help="What varies.")] = "pitch",
+    cue: Annotated[
+        Literal["pitch", "duration", "vot"], typer.Option(help="What varies.")
+    ] = "pitch",
     steps: Annotated[int, typer.Option(metavar="N", help="How many, with both ends.")] = 9,
     tones: Annotated[
         str | None, typer.Option(metavar="A,B", help="Mandarin's 1 to 4, or Chao's numerals.")
@@ -116,4 +119,61 @@ def continuum(
     )
     worst = f"{run.results.error.max():.2f} {run.settings['unit']}"
     print(f"{counted(steps, 'step')} of {cue} in {out}. Measured again, each is within {worst}.")
+    print(f"Report: {run.report}")
+
+
+@app.command()
+@with_options(LABELLING | OVERWRITE)
+def abx(
+    items: Annotated[
+        Path, typer.Argument(metavar="ITEMS", help="A corpus, or a table of stimuli.")
+    ],
+    out: RunFolder,
+    model: Annotated[
+        list[str] | None, _repeated("--model", "MODEL", "An encoder, a tagger or a study's Run.")
+    ] = None,
+    learner: Learners = None,
+    layer: Annotated[list[int] | None, _repeated("--layer", "N", "Only this layer.")] = None,
+    tier: Annotated[list[str] | None, _repeated("--tier", "NAME", "A tier of labels.")] = None,
+    on: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The table's column of categories.")
+    ] = None,
+    context: Annotated[
+        Literal["within", "any"], typer.Option(help="Whether a triplet shares its context.")
+    ] = "within",
+    unit: UnitOption = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this split of a corpus.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(metavar="N", help="The most of a corpus to use.")] = 30,
+    **options: Any,
+) -> None:
+    """Score ABX discrimination for each encoder layer and each learner."""
+    from earling.report.abx import percentages
+    from earling.workflows.abx import abx
+
+    run = abx(
+        items,
+        out,
+        models=model or (),
+        learners=learner or (),
+        layers=layer or (),
+        tiers=tier or (),
+        on=on,
+        context=context,
+        unit=unit,
+        split=split,
+        minutes=minutes,
+        **options,
+    )
+    print_left_out(run)
+    if shared := ", ".join(run.settings["shared_talkers"]):
+        notice(
+            f"Warning: the learners were trained on these talkers, which flatters them: {shared}"
+        )
+    print("ABX error, with each encoder at its best layer:")
+    results = percentages(run.results)
+    best = results.groupby(["task", "mode", "model"], sort=False).error.idxmin()
+    for row in results.loc[best].sort_values(["task", "mode"], kind="stable").itertuples():
+        print(f"  {row.task}, {row.mode} talkers: {row.error:4.1f}%  {row.name}")
     print(f"Report: {run.report}")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -43,10 +44,19 @@ class Posteriors:
     """A tagger's networks on one chunk. Times are ticks from the chunk's start."""
 
     def __init__(
-        self, tagger: Tagger, chunk: Utterance, grid: Grid, frames: Floats, contour: Contour
+        self,
+        tagger: Tagger,
+        chunk: Utterance,
+        grid: Grid,
+        frames: Floats,
+        contour: Contour | None = None,
     ) -> None:
-        self.chunk, self.contour = chunk, contour
+        self.chunk, self._contour = chunk, contour
         self._tagger, self._grid, self._frames = tagger, grid, frames
+
+    @cached_property
+    def contour(self) -> Contour:
+        return self._contour or Contour.read(self.chunk)
 
     @property
     def times(self) -> Ticks:
@@ -88,13 +98,18 @@ class Posteriors:
 
     def representation(self, task: str, times: Ticks) -> Floats:
         """The labeller's last hidden layer, or its input if it has none, at each time."""
-        rows, hidden = self._grid.nearest(times, len(self._frames)), self._tagger.layers(task, LABELLER)[:-2]
+        rows, hidden = (
+            self._grid.nearest(times, len(self._frames)),
+            self._tagger.layers(task, LABELLER)[:-2],
+        )
         x = self._in_context(task, rows.ravel())
         return (np.maximum(_forward(hidden, x), 0) if hidden else x).reshape(*rows.shape, -1)
 
     def _in_context(self, task: str, rows: NDArray[np.int64]) -> Floats:
         offsets = self._tagger.tasks[task].offsets
-        return _around(self._frames, rows, offsets).reshape(-1, len(offsets) * self._frames.shape[1])
+        return _around(self._frames, rows, offsets).reshape(
+            -1, len(offsets) * self._frames.shape[1]
+        )
 
     def _on_frames(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
         model, arrays = self._tagger.tasks[task], self._tagger.layers(task, network)
@@ -121,7 +136,7 @@ def cached_posteriors(
             if normalised
             else _projected(tagger, [features.layers[n].arrays[chunk.id] for n in layers])
         )
-        yield Posteriors(tagger, chunk, features.encoder.grid, frames, Contour.read(chunk))
+        yield Posteriors(tagger, chunk, features.encoder.grid, frames)
 
 
 def corpus_posteriors(
@@ -182,7 +197,9 @@ def by_encoder(taggers: Mapping[str, Tagger]) -> list[tuple[FrameSource, list[in
 
 
 def shared_frames(
-    taggers: Mapping[str, Tagger], chunks: Sequence[Utterance], waveform: Callable[[Utterance], Floats]
+    taggers: Mapping[str, Tagger],
+    chunks: Sequence[Utterance],
+    waveform: Callable[[Utterance], Floats],
 ) -> Iterator[tuple[str, Utterance, Grid, Floats]]:
     """Each tagger's name and frames for each chunk. Taggers share all the work that they can.
 

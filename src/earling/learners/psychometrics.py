@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, fdtri
 
 from earling.core.seeds import generator
-from earling.learners.bootstrap import FEWEST_TALKERS, RESAMPLES, Bounds, Estimate, bounds, mean_of_groups
+from earling.learners.bootstrap import (
+    FEWEST_TALKERS,
+    RESAMPLES,
+    Bounds,
+    Estimate,
+    bounds,
+    mean_of_groups,
+)
 
 Values = NDArray[np.float64]
 
@@ -46,8 +53,8 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
     x, given = np.asarray(steps, float), np.asarray(shares, float)
     falls = given[..., -1] < given[..., 0]
     y = np.where(falls[..., None], 1 - given, given).reshape(-1, len(x))
-    starts, curves = _candidates(tuple(x), 41, 16)
-    best = starts[((curves**2).sum(axis=1) - 2 * y @ curves.T).argmin(axis=1)]
+    starts, curves = _candidates(tuple(x), 41, 16, STEEPEST)
+    best = starts[(_sizes(curves) - 2 * y @ curves.T).argmin(axis=1)]
     damping = np.full(len(y), 1e-3)
     for _ in range(25):  # Levenberg and Marquardt's method, on all the curves at once
         fitted, slope = _logistic(x, best), np.exp(best[:, 1:])
@@ -57,6 +64,8 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
         normal += np.eye(2) * (damping[:, None, None] * normal + 1e-12)
         move = np.linalg.solve(normal, jacobian @ (y - fitted)[..., None])[..., 0]
         tried = np.clip(best + move, starts[0], starts[-1])
+        if np.abs(tried - best).max() < 1e-5:
+            break
         better = ((y - _logistic(x, tried)) ** 2).sum(axis=1) < ((y - fitted) ** 2).sum(axis=1)
         best[better], damping = tried[better], np.where(better, damping / 3, damping * 10)
     boundary, log_slope = np.where(crosses(given), best.T.reshape(2, *falls.shape), np.nan)
@@ -86,13 +95,19 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
     y, best = mean if slope > 0 else 1 - mean, np.array([[boundary, np.log(abs(slope))]])
     least, spare = float(((y - _logistic(x, best)) ** 2).sum()), len(x) - 2
     limit = least + max(least / spare, LEAST_SCATTER**2) * fdtri(1, spare, 0.95)
-    tried, curves = _candidates(tuple(x), 401, 160)
-    kept = np.vstack([best, tried[(curves**2).sum(axis=1) - 2 * curves @ y + y @ y <= limit]])
-    slopes = np.sign(slope) * np.where(kept[:, 1] < tried[-1, 1], np.exp(kept[:, 1]), np.inf)
+    tried, curves = _candidates(tuple(x), *(shape := (401, 160)), 10 * STEEPEST)
+    kept = np.vstack([best, tried[curves.dot(-2 * y) + _sizes(curves) + y @ y <= limit]])
+    cell = (tried[-1] - tried[0]) / shape  # the interval ends somewhere in the grid's next cell
+    low, high = kept.min(axis=0) - cell / 2, kept.max(axis=0) + cell / 2
+    slopes = np.sign(slope) * np.exp([low[1], high[1] if high[1] < tried[-1, 1] else np.inf])
     return Curve(
-        Bounds(boundary, float(kept[:, 0].min()), float(kept[:, 0].max())),
-        Bounds(slope, min(slope, float(slopes.min())), max(slope, float(slopes.max()))),
+        Bounds(boundary, float(max(low[0], x[0])), float(min(high[0], x[-1]))),
+        Bounds(slope, *np.sort(slopes).tolist()),
     )
+
+
+def _sizes(curves: Values) -> Values:
+    return np.asarray(np.einsum("ij,ij->i", curves, curves))
 
 
 def _logistic(x: Values, parameters: Values) -> Values:
@@ -100,10 +115,12 @@ def _logistic(x: Values, parameters: Values) -> Values:
 
 
 @lru_cache(4)
-def _candidates(steps: tuple[float, ...], boundaries: int, slopes: int) -> tuple[Values, Values]:
+def _candidates(
+    steps: tuple[float, ...], boundaries: int, slopes: int, steepest: float
+) -> tuple[Values, Values]:
     """A grid of boundaries and log slopes, from the least to the greatest, and their curves."""
     x = np.array(steps)
-    logs = np.linspace(np.log(0.02 / np.ptp(x)), np.log(STEEPEST / np.diff(x).min()), slopes)
+    logs = np.linspace(np.log(0.02 / np.ptp(x)), np.log(steepest / np.diff(x).min()), slopes)
     grid = np.stack(np.meshgrid(np.linspace(x[0], x[-1], boundaries), logs), -1).reshape(-1, 2)
     return grid, _logistic(x, grid)
 

@@ -48,7 +48,9 @@ def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, p
     by_task = defaultdict(list)
     for (_, task), posteriors in responses.posteriors.items():
         by_task[task].append(posteriors)
-    means = {task: pd.concat(own).fillna(0).groupby(level=0).mean() for task, own in by_task.items()}
+    means = {
+        task: pd.concat(own).fillna(0).groupby(level=0).mean() for task, own in by_task.items()
+    }
     rows: dict[str, list[Row]] = defaultdict(list)
     alike: dict[tuple[Contrast, tuple[float, ...]], list[Mapping[str, Curves]]] = defaultdict(list)
     asked: dict[Contrast, list[Mapping[str, pd.DataFrame]]] = defaultdict(list)
@@ -108,7 +110,9 @@ def _curves(
     predicted = psychometrics.predicted_discrimination(means)
     distances = np.full(len(predicted), np.nan)
     if (vectors := responses.representations.get((model, contrast.task))) is not None:
-        distances = psychometrics.two_step_distances(averaging @ vectors[ids.index.get_indexer(rows)])
+        distances = psychometrics.two_step_distances(
+            averaging @ vectors[ids.index.get_indexer(rows)]
+        )
     share, pair = _share(means, contrast)
     return Curves(share.to_numpy(), pair.to_numpy(), distances, predicted)
 
@@ -125,7 +129,10 @@ def _add_curves(
         own = [curves[model] for curves in series if model in curves]
         known = max((np.isfinite(curves.shares) for curves in own), key=np.sum)
         own = [curves for curves in own if np.isfinite(curves.shares[known]).all()]
-        mean, key = Curves(*(np.mean(part, axis=0) for part in zip(*own, strict=True))), (name, model, *contrast)
+        mean, key = (
+            Curves(*(np.mean(part, axis=0) for part in zip(*own, strict=True))),
+            (name, model, *contrast),
+        )
         shares, pair = mean.shares[known], mean.pair_probability[known]
         fit = psychometrics.fit_curve(steps[known], [curves.shares[known] for curves in own])
         peaks = (
@@ -136,7 +143,9 @@ def _add_curves(
         figures = *fit.boundary, *fit.slope, *(value for peak in peaks for value in peak)
         note = "; ".join(_notes(shares, pair, contrast))
         rows["boundaries"].append((*key, *figures, len(own), interval, note))
-        rows["identification"].extend((*key, *at) for at in zip(steps[known], shares, pair, strict=True))
+        rows["identification"].extend(
+            (*key, *at) for at in zip(steps[known], shares, pair, strict=True)
+        )
         pairs = zip(steps[:-2], steps[2:], mean.distances, mean.predicted, strict=True)
         rows["discrimination"].extend((*key, *at) for at in pairs)
 

@@ -74,7 +74,9 @@ class Design:
                     return Contrast(task, *pair)
         spread = {task: own.loc[rows].var(ddof=0).sum() for task, own in means.items()}
         task = TASK_OF_CUE.get(cells["cue"].iloc[0], "") if "cue" in cells else ""
-        own = means[task := task if task in means else max(spread, key=spread.__getitem__)].loc[rows]
+        own = means[task := task if task in means else max(spread, key=spread.__getitem__)].loc[
+            rows
+        ]
         if steps.notna().all():
             ends = own[steps == steps.min()].mean(), own[steps == steps.max()].mean()
             if ends[0].idxmax() != ends[1].idxmax():
@@ -112,18 +114,23 @@ def _people(table: Table, known: Collection[str]) -> tuple[pd.Series, pd.Series]
 
 
 def _cues(table: Table, ids: pd.Series, named: Sequence[str]) -> pd.DataFrame:
-    """Those `named`, or else the two numeric columns that describe the stimuli, if there are two."""
+    """Those `named`, or else the numeric columns that describe the stimuli, if there are two."""
     columns, found = {header_key(name): name for name in table.cells}, {}
     for cue in named:
         if header_key(cue) not in columns:
             raise EarlingError(f"--cue: {table.path} has no column {cue!r}")
         found[columns[header_key(cue)]] = table.numbers(columns[header_key(cue)])
-    for name in () if named else table.cells.columns.difference([*TIMES, "file", "talker"], sort=False):
+    for name in (
+        () if named else table.cells.columns.difference([*TIMES, "file", "talker"], sort=False)
+    ):
         if name == "step" or name not in COLUMNS:
             with suppress(RowError):
                 values = table.numbers(name)
                 # A participant's number varies within a stimulus, and a trial's never repeats.
-                if 1 < values.nunique() < ids.nunique() and values.groupby(ids).nunique().max() == 1:
+                if (
+                    1 < values.nunique() < ids.nunique()
+                    and values.groupby(ids).nunique().max() == 1
+                ):
                     found[name] = values
     if not named and len(found) > 2:
         found.pop("step", None)

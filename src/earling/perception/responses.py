@@ -42,12 +42,18 @@ def load_learners(models: Sequence[StrPath], only: Sequence[str] = ()) -> dict[s
         elif len(saved := load_run(model).tables.get("taggers", pd.DataFrame())):
             folders += (model / folder for folder in saved.folder)
         else:
-            raise EarlingError(f"{model} holds no learner. Name a tagger, or a study that saved some.")
+            raise EarlingError(
+                f"{model} holds no learner. Name a tagger, or a study that saved some."
+            )
     paths = list({folder.resolve(): folder for folder in folders}.items())
     names = [whole.name for whole, _ in paths]
-    named = {(own.name if names.count(own.name) == 1 else str(given)): given for own, given in paths}
+    named = {
+        (own.name if names.count(own.name) == 1 else str(given)): given for own, given in paths
+    }
     if unknown := [name for name in only if name not in named]:
-        raise EarlingError(f"--learner: there is no {unknown[0]!r}; use some of: {', '.join(named)}")
+        raise EarlingError(
+            f"--learner: there is no {unknown[0]!r}; use some of: {', '.join(named)}"
+        )
     return {name: load_tagger(named[name]) for name in only or named}
 
 

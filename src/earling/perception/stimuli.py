@@ -86,7 +86,7 @@ def read_stimuli(table: Table) -> Stimuli:
         raise EarlingError(f"{table.path.parent}: there are no stimuli. Add recordings, or rows.")
     times = dict(zip(table.cells.index, zip(*map(table.ticks, TIMES), strict=True), strict=True))
     keys = {
-        row: (table.path.parent / file.replace("\\", "/"), *times[row][:2], talker)
+        row: (table.path.parent / file.replace("\\", "/"), times[row][0], times[row][1], talker)
         for row, file, talker in zip(times, table.texts("file"), table.texts("talker"), strict=True)
     }
     distinct = {key: str(row) for row, key in reversed(keys.items())}
@@ -96,8 +96,14 @@ def read_stimuli(table: Table) -> Stimuli:
         found, (first, last) = examined[key] if file else "it names no file", times[row][2:]
         if not isinstance(found, str) and (first, last) != (None, None):
             own = found[0]
-            if first is None or last is None or not own.start <= first <= last <= own.end + HOP_TICKS:
-                found = "target_start and target_end must lie in it, in seconds from the file's start"
+            if (
+                first is None
+                or last is None
+                or not own.start <= first <= last <= own.end + HOP_TICKS
+            ):
+                found = (
+                    "target_start and target_end must lie in it, in seconds from the file's start"
+                )
             else:
                 targets[row] = first - own.start, last - own.start
         if isinstance(found, str):
@@ -107,7 +113,9 @@ def read_stimuli(table: Table) -> Stimuli:
             ids[row], used[found[0]] = found[0].id, found[1]
     corpus = require_usable(Corpus(table.path.parent, tuple(used), skipped=tuple(skipped)))
     playable = replace(table, cells=table.cells.loc[list(ids)])
-    return Stimuli(playable, corpus, pd.Series(ids), {u.id: own for u, own in used.items()}, targets)
+    return Stimuli(
+        playable, corpus, pd.Series(ids), {u.id: own for u, own in used.items()}, targets
+    )
 
 
 def _examine(
@@ -122,7 +130,7 @@ def _examine(
         if last <= first:
             return "its start must come before its end"
         if (seconds := to_seconds(last - first)) < SHORTEST:
-            return f"too short: it lasts {1000 * seconds:.0f} ms, and the least is {1000 * SHORTEST:.0f}"
+            return f"too short: it lasts {seconds:.3f} s, and a stimulus takes {SHORTEST} s"
         if seconds > LONGEST:
             return f"too long: it lasts {seconds:.0f} s; give a start and end within {LONGEST} s"
         stimulus = Utterance(name, name, file, first, last, talker)
@@ -150,6 +158,8 @@ def find_landmarks(samples: Floats) -> Landmarks:
     nucleus = voiced & (level > level[peak] - VOWEL_DEPTH)
     sound = run_around(nucleus | (level > max(-SOUND_DEPTH, noise)), peak, LONGEST_CLOSURE)
     vowel = run_around(nucleus, peak, 8)
-    start, end, release, fade = (HOP_TICKS * n for n in (sound[0], sound[1] + 1, vowel[0], vowel[1] + 1))
+    start, end, release, fade = (
+        HOP_TICKS * n for n in (sound[0], sound[1] + 1, vowel[0], vowel[1] + 1)
+    )
     onset = max(min(start, release - SHORTEST_ONSET), 0), release
     return Landmarks(contour, {"sound": (start, end), "onset": onset, "vowel": (release, fade)})

@@ -117,7 +117,7 @@ def _check(
 def _read(path: Path, rate: int | None) -> Recording:
     if not SHORTEST <= (seconds := to_seconds(audio.duration(path))) <= LONGEST:
         raise EarlingError(
-            f"{path} lasts {seconds:.2f} s. Give one syllable or word, of {SHORTEST} to {LONGEST} s."
+            f"{path} lasts {seconds:.2f} s. Give one word, of {SHORTEST} to {LONGEST} s."
         )
     rate = rate or audio.sample_rate(path)
     if (samples := audio.read(path, rate=rate)).std() < SILENT_PEAK / 10:
@@ -175,7 +175,7 @@ def _require_accurate(made: Sequence[Step], allowed: float, cue: str, carrier: P
     ]:
         raise EarlingError(
             f"Measured again, some steps from {carrier} miss their {cue} by more than {allowed} "
-            f"{unit}: {', '.join(missed[:10])}. Use a clearer recording, with little noise or creak."
+            f"{unit}: {', '.join(missed[:10])}. Use a recording with less noise or creak."
         )
 
 

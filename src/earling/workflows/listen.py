@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import get_args
 
@@ -43,7 +44,7 @@ def listen(
     `model` is a tagger, `mandarin` or a study's Run, or a list of these. `labels` names the two
     labels that curves and cue weights compare, and `unit` the part of each stimulus to label.
     """
-    models = list(model) if isinstance(model, list | tuple) else [model]
+    models = [model] if isinstance(model, str | PathLike) else list(model)
     taggers, labels = load_learners(models, learners), [str(label) for label in labels]
     units = _units(taggers, tasks, labels, unit)
     classes: dict[str, set[str]] = defaultdict(set)
@@ -89,7 +90,9 @@ def _units(
 ) -> dict[Key, Unit]:
     known = dict.fromkeys(task for tagger in taggers.values() for task in tagger.tasks)
     if unknown := [task for task in tasks if task not in known]:
-        raise EarlingError(f"--task: no learner has {unknown[0]!r}; use some of: {', '.join(known)}")
+        raise EarlingError(
+            f"--task: no learner has {unknown[0]!r}; use some of: {', '.join(known)}"
+        )
     if unit not in (None, *get_args(Unit)):
         raise EarlingError(f"--unit must be one of: {', '.join(get_args(Unit))}")
     return {

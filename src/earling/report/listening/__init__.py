@@ -61,7 +61,9 @@ def _stimuli(run: Run) -> dict[str, Any]:
     answers = results.label + results.probability.map(" ({:.0%})".format)
     # Each learner's and task's results follow the order of the tokens.
     by_model = {
-        model: pd.DataFrame(own.to_numpy().reshape(-1, len(rows)).T[shown.index]).agg(", ".join, axis=1)
+        model: pd.DataFrame(own.to_numpy().reshape(-1, len(rows)).T[shown.index]).agg(
+            ", ".join, axis=1
+        )
         for model, own in answers.groupby(results.model, sort=False)
     }
     listed = zip(shown.itertuples(), tokens(shown, run.path), *by_model.values(), strict=True)

@@ -18,7 +18,9 @@ from earling.runs import Run
 EMBEDDED_SECONDS = 300  # about 13 MB of page; later excerpts play from the recordings themselves
 
 
-def tokens(spans: pd.DataFrame, folder: Path, embedded_seconds: float | None = None) -> Iterator[dict[str, Any]]:
+def tokens(
+    spans: pd.DataFrame, folder: Path, embedded_seconds: float | None = None
+) -> Iterator[dict[str, Any]]:
     """What the player needs for each row's `file`, `start` and `end`, on a page in `folder`."""
     used, limit = 0.0, EMBEDDED_SECONDS if embedded_seconds is None else embedded_seconds
     for span in spans.itertuples():
@@ -46,8 +48,10 @@ def strips(run: Run) -> Iterator[dict[str, Any]]:
 
 
 def _clip(excerpt: Any) -> str | None:
+    start, end = to_ticks(excerpt.start), to_ticks(excerpt.end)
+    channel = int(getattr(excerpt, "channel", 0)) or None  # earlier Runs have no such column
     try:
-        samples = audio.read(Path(excerpt.file), to_ticks(excerpt.start), to_ticks(excerpt.end))
+        samples = audio.read(Path(excerpt.file), start, end, channel=channel)
     except audio.AudioError:
         return None  # it has moved since the Run; the page says so when it is played
     wave = io.BytesIO()
