@@ -109,7 +109,7 @@ def _score(
         one, two, within = label[first:stop], label[other:last], first == other
         _count(distances, one, two, within, totals[:, 0 if within else 1, talker[other]])
         if not within:
-            _count(distances.T, two, one, within, totals[:, 1, talker[first]])
+            _count(distances.T.copy(), two, one, within, totals[:, 1, talker[first]])
 
 
 @kernel
@@ -117,10 +117,8 @@ def _distances(
     frames: Floats, edges: Integers, first: int, stop: int, other: int, last: int
 ) -> Floats:
     distances, within = np.zeros((stop - first, last - other), np.float32), first == other
-    cost, length = (
-        np.empty(size := edges[last] - edges[other], np.float32),
-        np.empty(size, np.int32),
-    )
+    room = edges[last] - edges[other]
+    cost, length = np.empty(room, np.float32), np.empty(room, np.int32)
     start = first
     while start < stop:
         end, left = start + 1, start if within else other
