@@ -43,6 +43,8 @@ def annotate(root, name, *tiers):
         "place{n}/{who}/{who}{n}",
         "{who}_visit{n}/1",
         "{who}_{n}/1",
+        "{who}{n}/1",
+        "Visit {n} (March)/{who}/1",
         "female/{who}/wav/{n}",
         "day{n}/{who}_00{n}",
         "{who}_00{n}",
@@ -61,6 +63,8 @@ def test_speakers_are_found_among_folders_and_file_names(tmp_path, pattern):
         ("site-x{n}/{who}/1", ("spk1", "spk2")),
         ("ba{n}_{who}", ("speaker_1", "speaker_2")),
         ("ma{n}/{who}", ("talker1", "talker2")),
+        ("{who}/{n}", ("female1", "female2", "male1", "male2")),
+        ("{who}/{n}", ("Li", "Long", "Read")),
         ("{who}ae{n}", ("m01", "w01")),
         ("{who}/{who}{n}/{who}-{who}{n}-0001", ("19", "26")),
     ],
@@ -85,7 +89,9 @@ def test_a_prefix_that_names_a_word_or_a_day_is_no_speaker(tmp_path, pattern, wh
     assert len(speakers(tmp_path)) == count
 
 
-@pytest.mark.parametrize("pattern", ["place{n}/{who}/1", "{who}/frog{n}/1", "{who}_{n}"])
+@pytest.mark.parametrize(
+    "pattern", ["place{n}/{who}/1", "{who}/frog{n}/1", "{who}_{n}", "ma{n}/{who}"]
+)
 def test_two_readings_stop_and_each_option_gives_one(tmp_path, pattern):
     lay_out(tmp_path, pattern)
     with pytest.raises(EarlingError, match="anna, bo, chen") as stopped:

@@ -115,3 +115,10 @@ def test_speakers_whose_turns_overlap_go_into_one_fold(tmp_path):
     write(tmp_path, {"m.csv": "file,speaker,start,end\n" + rows})
     turns = without_repeats(read_corpus(tmp_path / "m.csv")).utterances
     assert same_audio.linked(turns, "speaker") == ["Ann", "Ann", "Cy", "Ann"]
+
+
+def test_file_names_may_mark_test_but_a_projects_title_does_not(tmp_path):
+    names = ["anna_001", "anna_002", "test_bo_001", "test_bo_002"]
+    record(tmp_path, *(f"tone_test/{name}.wav" for name in names))
+    found = [(u.speaker, u.split) for u in read_corpus(tmp_path).utterances]
+    assert found == [("anna", "")] * 2 + [("bo", "test")] * 2

@@ -29,7 +29,10 @@ def test_traditional_characters_are_never_read_as_others(tmp_path, encoding):
 
 def test_a_short_text_is_read_rightly_or_the_option_is_named(tmp_path):
     refused = 0
-    for word, encoding in [*((c, "gb18030") for c in "妈麻马骂你好的"), ("über", "cp1252")]:
+    for word, encoding in [
+        *((c, "gb18030") for c in [*"妈麻马骂你好的", "谢谢"]),
+        ("über", "cp1252"),
+    ]:
         (tmp_path / "a").write_bytes(word.encode(encoding))
         try:
             assert read_text(tmp_path / "a") == word

@@ -11,6 +11,7 @@ from earling.core.errors import EarlingError
 ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252")
 MOST_BYTES = 500_000_000
 MARGIN = 0.02  # of confidence, by which the likeliest encoding must pass twice any other's
+_ALSO_CHINESE = re.compile(rb"\s*([\xc2-\xdf][\xa1-\xbf]\s*){1,3}")  # 谢谢 is also UTF-8, for лл
 # Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r']"
 TO_CELL = f"^({_FORMULA_START})", r"'\1"  # a pattern, and its replacement
@@ -43,7 +44,9 @@ def decode(data: bytes, source: Path, encoding: str | None = None) -> str:
     named = encoding and known_encoding(encoding)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         names = ["utf-16"]
-    elif (text := _decoded(data, "utf-8-sig")) is not None and not _by_chance(text, named):
+    elif _ALSO_CHINESE.fullmatch(data):
+        names = [named] if named else ["gb18030", "big5", "utf-8"]
+    elif (text := _decoded(data, "utf-8-sig")) is not None:
         return text
     else:
         names = [named] if named else _likely_encodings(data)
@@ -63,13 +66,6 @@ def _decoded(data: bytes, encoding: str) -> str | None:
     except UnicodeError:
         return None
     return None if "\0" in text else text
-
-
-def _by_chance(text: str, named: str | None) -> bool:
-    """谢谢 in GB18030 is also UTF-8, for лл."""
-    return named in ("gb18030", "gbk", "gb2312", "big5", "cp950") and bool(
-        re.fullmatch(r"\s*([\x80-\u07ff]\s*){1,4}", text)
-    )
 
 
 def _likely_encodings(data: bytes) -> list[str]:

@@ -1,5 +1,6 @@
 """Giving every utterance its speaker and any split, from the best evidence that there is."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from earling.formats.entries import Entry
 
 TIERS = "the tiers or subtitles"
 _NO_ROW = Entry(Path(), "")
+_TEST_NAME = re.compile(r"^test[\W_\d]|[\W_]test([\W_]|\d*$)", re.IGNORECASE)
 # Names of tiers that are a part in a conversation, which other people play in other folders.
 _ROLE = re.compile(
     r"[a-d12]|(speaker|spk|talker|sp|s)[\W_]*[a-d1-4]?|chi|mot|fat|child|infant|mother|father"
@@ -53,8 +55,9 @@ def attributed(
         said = "" if rule else tiers.get((file, u.speaker), u.speaker)
         speaker, split = said or own[file] or top, u.split or row.split or marks[file]
         speaker = spellings.setdefault(speaker.casefold(), speaker)
+        span, channel = (u.id, u.recording, u.audio, u.start, u.end), u.channel or options.channel
         return (
-            replace(u, speaker=speaker, split=split, channel=u.channel or options.channel),
+            Utterance(*span, speaker, split, u.text, channel),  # `replace` takes thrice as long
             f"from {source}" if said else tabled if row.speaker and not rule else inferred,
             split and (f"from {source}" if u.split else tabled if row.split else marked_by),
         )
@@ -64,7 +67,9 @@ def attributed(
         if whole and file:
             done += (completed := [complete(utterance, file) for utterance in parts])
             split = foremost(utterance.split for utterance, _, _ in completed)
-            wholes[whole.id] = complete(replace(whole, split=split) if split else whole, file)[0]
+            undivided = complete(whole, file)[0]
+            same = split in ("", undivided.split)
+            wholes[whole.id] = undivided if same else replace(undivided, split=split)
     skipped = tuple(entry for reading in readings for entry in reading.skipped)
     evidence = (
         " and ".join(dict.fromkeys(filter(None, own))) for own in list(zip(*done, strict=True))[1:]
@@ -115,11 +120,15 @@ def _tier_speakers(
 
 
 def _marked_splits(files: Sequence[File]) -> tuple[dict[File, str], str]:
-    """By folder. File names count only if both occur, as `test.wav` may be a microphone's."""
-    places = {place: named_split(place) for place in {file.place for file in files}}
-    stems = [file.stem.lower() for file in files] if not any(places.values()) else []
-    if any("train" in stem for stem in stems) and all("test" != s != "train" for s in stems):
+    """By folder, or else by file name. One `test.wav` is only a check of the microphone."""
+    places = {file.place for file in files}
+    shared = os.path.commonprefix(list(places))  # noqa: RUF071
+    title = {name for name in shared if split_and_rest(name)[1]}  # such as `tone_test`
+    splits = {place: named_split(set(place) - title) for place in places}
+    marked = [] if any(splits.values()) else [f for f in files if _TEST_NAME.search(f.stem)]
+    if 1 < len(marked) < len(files):
         marks = {file: split_and_rest(file.stem)[0] for file in files}
-        if {"train", "test"} <= set(marks.values()) and all(marks.values()):
-            return marks, "from the file names"
-    return {file: places[file.place] for file in files}, "from the folders"
+        if not all(marks.values()):
+            marks = dict.fromkeys(files, "") | {file: marks[file] for file in marked}
+        return marks, "from the file names"
+    return {file: splits[file.place] for file in files}, "from the folders"

@@ -177,7 +177,8 @@ class _Copies:
         if not x.any() or not y.any():
             return False
         small, large = sorted(file.stat().st_size for file in (a, b))
-        if a.suffix.lower() == b.suffix.lower() and large < 1.25 * small:
+        formats = {(file.suffix.lower(), audio.sample_rate(file)) for file in (a, b)}
+        if len(formats) == 1 and large < 1.25 * small:
             # The steps of a continuum correlate as well as a copy does, so no sample may differ.
             x, y = x[: len(y)], y[: len(x)]
             return bool(np.abs(x - y * (x @ y) / (y @ y)).max() < RESAVED * np.abs(x).max())

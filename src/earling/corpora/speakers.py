@@ -21,16 +21,20 @@ _SESSION = (
     r"|round|phase|list|batch|task|cond|condition|step|tone|item|chapter|disc|mic|channel)s?"
 )
 _DATE = r"(19|20)\d\d[\W_]?[01]\d[\W_]?[0-3]\d|\d\d?[\W_]?(mo|months?)"
-# Names of occasions, materials, groups of people and kinds of file.
+_GROUP = (
+    r"male|female|man|woman|boy|girl|adult|kid|control|patient|(non[\W_]?)?native|learner|voice"
+)
+# Names of occasions, materials, kinds of file and groups of people.
 _NOT_A_PERSON = re.compile(
-    rf"({_SESSION}|(pre|post|re|mid)[\W_]?(test|training)?|baseline|follow[\W_]?up|before|after"
+    rf"((first|second|third|last|\d(st|nd|rd|th)|home|lab)?[\W_]?{_SESSION}"
+    r"|(pre|post|re|mid)[\W_]?(test|training)?|baseline|follow[\W_]?up|before|after"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|morning|afternoon|evening"
     r"|read|reading|spontaneous|interview|conversation|dialogue|story|passage|wordlist|word"
     r"|sentence|sent|utterance|utt|syllable|vowel|stimuli|stimulus|stim|filler|target|practice"
     r"|quiet|noise|noisy|clean|clear|casual|fast|slow|normal|loud|ids|ads|long|short"
-    r"|male|female|men|women|adult|children|kids|control|patient(?=s)|(non[\W_]?)?native"
-    r"|learner(?=s)|group|site|dr(?=\d)|l(?=[12]$)|speaker(?=s)|talker(?=s)"
     r"|wav|flac|mp3|audio|sound|clip|recording|rec|data|raw|original|copy|copies|backup|processed"
-    rf"|file|sample|track|segment|seg|chunk)s?{_NUMBERED}|{_DATE}|第.+[次天]",
+    rf"|file|sample|track|segment|seg|chunk|group|site)s?{_NUMBERED}"
+    rf"|({_GROUP}|men|women|children|speakers|talkers)s?|dr\d|l[12]|{_DATE}|第.+[次天]",
     re.IGNORECASE,
 )
 _SESSION_PART = re.compile(
@@ -39,7 +43,7 @@ _SESSION_PART = re.compile(
 )
 _PERSON = re.compile(
     r"(speaker|spkr?|talker|subject|subj|sub|participant|child|infant|baby|说话人|被试)"
-    r"([\W_]*[a-z]?\d+|[\W_]+[a-z]+|[a-z])",
+    rf"([\W_]*[a-z]?\d+|[\W_]+[a-z]+|[a-d])|({_GROUP})[\W_]*\d+",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"(s|p|pp|sp|id|ssb|m|f|w|b|g)\d+|(?-i:[MF][A-Z]{3}\d)", re.IGNORECASE)
@@ -54,6 +58,7 @@ _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 class Speakers(NamedTuple):
     rule: str  # the value of `--speakers` that chooses them
     names: Sequence[str]  # for each recording
+    note: str = ""
 
     @property
     def source(self) -> str:
@@ -64,7 +69,7 @@ class Speakers(NamedTuple):
             "folder": f"from the {nth} level of folders" if number else "from the folders",
             "name": f"from the {nth} part of the file names" if number else "from the file names",
             "prefix": f"from the first {number} characters of the file names",
-        }[kind]
+        }[kind] + self.note
 
 
 def given_speakers(rule: str, top: str, files: Sequence[File]) -> Speakers:
@@ -89,23 +94,31 @@ def inferred_speakers(top: str, files: Sequence[File], texts: Sequence[str | Non
     while len(first := {path[0][1] if path else "" for path in paths.values()}) == 1 and all(first):
         top, paths = first.pop(), {place: path[1:] for place, path in paths.items()}
     if any(paths.values()):
-        return _from_folders(top, files, paths)
+        return _from_folders(top, files, texts, paths)
     one = Speakers("one", [top] * len(files))
     return one if _is_person(top) else _from_names(one, files, texts)
 
 
 def _levels(place: tuple[str, ...]) -> list[tuple[int, str]]:
     """The folders that may name a person, each with its depth."""
-    names = (_SESSION_PART.sub("", split_and_rest(folder)[1]) for folder in place)
+    names = (
+        _SESSION_PART.sub("", split_and_rest(re.sub(r" \(\D+\)$", "", folder))[1])
+        for folder in place
+    )
     return [(n, name) for n, name in enumerate(names, 1) if name and not _is_other(name)]
 
 
 def _from_folders(
-    top: str, files: Sequence[File], paths: dict[tuple[str, ...], list[tuple[int, str]]]
+    top: str,
+    files: Sequence[File],
+    texts: Sequence[str | None],
+    paths: dict[tuple[str, ...], list[tuple[int, str]]],
 ) -> Speakers:
     def level(index: int) -> Speakers:
         depths = {path[index][0] for path in paths.values() if len(path) > index}
-        names = {p: path[: index + 1][-1][1] if path else top for p, path in paths.items()}
+        names = {
+            p: path[: index + 1][-1][1] if path else (top, *p)[-1] for p, path in paths.items()
+        }
         rule = f"folder:{depths.pop()}" if len(depths) == 1 else "folder"
         return Speakers(rule, [names[file.place] for file in files])
 
@@ -117,16 +130,29 @@ def _from_folders(
     if len(folders) == 1 or _mostly(map(_is_person, folders)):
         return chosen
     people = Speakers("name:1", [_parts(file.stem)[0] for file in files])
-    if (distinct := set(people.names)) != folders and len(distinct) > 1:
-        if all(map(_PERSON.fullmatch, distinct)) and _recur(people.names, chosen.names):
-            return people  # a folder for each word or condition
-        coded = all(map(_CODE.fullmatch, distinct)) and _recur(people.names, chosen.names)
-        if coded and _mostly(len(re.split("[_-]", file.stem)) > 1 for file in files):
+    distinct = set(people.names)
+    if len(distinct) > 1 and _recur(people.names, chosen.names):  # is a folder a word or a task?
+        if all(map(_PERSON.fullmatch, distinct)):
+            return people
+        parts = [_parts(file.stem) for file in files]
+        coded = all(map(_CODE.fullmatch, distinct)) and _mostly(len(own) > 1 for own in parts)
+        named_second = _mostly(n in own[1:] for n, own in zip(chosen.names, parts, strict=True))
+        spoken = _is_spoken(chosen.names, texts) and (
+            _mostly(texts) or all(name[-1] in "12345" for name in folders)
+        )
+        nameable = not any(name.isdigit() or _is_other(name) for name in distinct)
+        if nameable and (coded or named_second or spoken) and not _is_spoken(people.names, texts):
             raise _undecided(files, chosen, people)
-    if all(re.fullmatch(r"[^\W\d_]{2,}[_\- ]\d", name) for name in folders):  # anna_1, anna_2
-        people = Speakers("name:1", [_parts(name)[0] for name in chosen.names])
-        if 1 < len(set(people.names)) < len(folders):
-            return chosen._replace(names=people.names)
+    # `anna_1`, `anna_2`, `bo_1` and `bo_2` are two sessions each.
+    if all(re.fullmatch(r"[^\W\d_]{2,}[_\- ]?\d", name) for name in folders):
+        counts = Counter(name[:-1].rstrip("_- ") for name in folders)
+        if (
+            len(counts) > 1
+            and max(map(len, counts)) > 2
+            and _mostly(n > 1 for n in counts.values())
+        ):
+            names = [name[:-1].rstrip("_- ") for name in chosen.names]
+            return Speakers(chosen.rule, names, ", without their numbers")
     return chosen
 
 
@@ -148,13 +174,14 @@ def _outer_or_inner(outer: Speakers, inner: Speakers, files: Sequence[File]) -> 
         return inner if in_inner > in_outer else outer
     if not recurring and (in_outer or all(map(str.isdigit, inners))):  # as in LibriSpeech
         return outer
-    if all(re.fullmatch(r"[vt]?\d\d?", name, re.IGNORECASE) for name in outers):
-        if not any(re.search(r"\d", name) for name in inners) and recurring:
-            return inner
-    elif all(re.fullmatch(r"[vt]?\d\d?", name, re.IGNORECASE) for name in inners):
-        return outer
-    if recurring and in_outer != in_inner and len({file.stem for file in files}) == len(files):
-        return outer if in_outer else inner
+    for sessions, people in (outer, inner), (inner, outer):
+        numbered = r"[vt]\d|20\d\d" + r"|\d" * (sessions is inner)  # 1 and 2 may be people too
+        if all(re.fullmatch(numbered, name, re.IGNORECASE) for name in set(sessions.names)):
+            return people
+    if recurring and len({file.stem for file in files}) == len(files):
+        leads = _mostly(f.stem.startswith(n) for n, f in zip(inner.names, files, strict=True))
+        if in_outer != in_inner or leads:
+            return inner if in_inner else outer
     raise _undecided(files, outer, inner)
 
 
@@ -179,23 +206,15 @@ def _from_names(one: Speakers, files: Sequence[File], texts: Sequence[str | None
             or _is_spoken(field.names, texts)
         ):
             continue
-        first = not order and not last
+        first = not order and (not last or _mostly(texts))
         if first and all(map(_CODE.fullmatch, counts)):
             return field
         serial = _mostly(re.fullmatch(r"\d{3,}", own[-1]) for own in parts)
         short = numeric and min(map(len, counts)) < 3
         if first and not short and (serial or _mostly(texts)):
             return field
-        if all(map(_CODE.fullmatch, counts)) or not (numeric and last):
-            raise _undecided(files, field, one)
-    if (
-        all(fields)
-        and len(files) > 1
-        and len(set(fields[0].names)) == 1
-        and _is_person(parts[0][0])
-    ):
-        return fields[0]
-    return one
+        raise _undecided(files, field, one)
+    return fields[0] if _is_person(parts[0][0]) and len(set(fields[0].names)) == 1 else one
 
 
 def _is_spoken(names: Sequence[str], texts: Sequence[str | None]) -> bool:
@@ -211,6 +230,7 @@ def _is_spoken(names: Sequence[str], texts: Sequence[str | None]) -> bool:
 
 
 def _parts(stem: str) -> list[str]:
+    stem = re.sub(r"(?i)^(train|dev|test)[_-](?=.)", "", stem)
     parts = [match[0] for match in _PART.finditer(stem)] or [stem]
     if len(parts) == 1 and not _PERSON.fullmatch(stem) and (joined := _JOINED.fullmatch(stem)):
         return list(filter(None, joined.groups()))
@@ -246,6 +266,6 @@ def _undecided(files: Sequence[File], *readings: Speakers) -> AmbiguousError:
         f"The speakers of recordings such as {files[0].path} can be read in two ways. Say which:",
         {
             ("--speakers", rule): f"{len(set(names)):,} in all: {listed(names)}"
-            for rule, names in readings
+            for rule, names, _ in readings
         },
     )

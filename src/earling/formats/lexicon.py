@@ -66,7 +66,13 @@ def _entries(lines: list[str]) -> list[list[str]]:
         names = row if len(row) != 1 else row[0].split()
         word, said = ([n for n, x in enumerate(names) if p.fullmatch(x)] for p in (_WORD, _PHONES))
         if word and said:
-            return [[]] * number + [_under(row, word[0], said[0]) for row in rows[number:]]
+            columns = slice(said[0], said[0] + 1 if said[0] + 1 < len(names) else None)
+            body = (
+                own if len(own) <= max(word[0], 1) else [own[word[0]], *own[columns]]
+                for own in rows[number:]
+            )
+            rows = [*([] for _ in range(number)), *body]
+            break
     filled = [row for row in rows if row]
     if 2 * sum(" " in row[0] for row in filled) > len(filled) and not _phones_follow(filled):
         return [row[0].split() if row else [] for row in rows]  # a tab can only lead to a note
@@ -78,25 +84,20 @@ def _entries(lines: list[str]) -> list[list[str]]:
     width = max((len(rest) for _, rest in parts), default=0)
     spaced = [sum(_has_phones(rest[n]) for _, rest in parts if n < len(rest)) for n in range(width)]
     column = next((n for n, count in enumerate(spaced) if 2 * count > max(spaced)), None)
+    inventory = {p for _, rest in parts for cell in rest[column or 0 :][:1] for p in cell.split()}
 
     def phones(row: list[str], rest: list[str]) -> list[str]:
         if not rest or ("" in row and len(rest) == 1 and rest[0].isalpha() and len(rest[0]) > 6):
             return []  # only a note
-        if column is not None:
-            return rest[min(column, len(rest) - 1)].split()
-        return [*rest[0].split(), *takewhile(lambda cell: not _NOTE.fullmatch(cell), rest[1:])]
+        first, *others = rest[min(column or 0, len(rest) - 1) :]
+        others = list(takewhile(lambda cell: not _NOTE.fullmatch(cell), others))
+        one_to_a_cell = column is None or (" " not in first and inventory.intersection(others))
+        return first.split() + (others if one_to_a_cell else [])
 
     return [
         row and [row[0], *numbers, *phones(row, rest)]
         for row, (numbers, rest) in zip(rows, parts, strict=True)
     ]
-
-
-def _under(row: list[str], word: int, phones: int) -> list[str]:
-    """The cells under a header's two names."""
-    if len(row) <= max(word, 1):
-        return " ".join(row).split()
-    return [row[word], *" ".join(row[phones : phones + 1]).split()]
 
 
 def _numbers_and_rest(row: list[str]) -> tuple[list[str], list[str]]:
