@@ -1,5 +1,10 @@
 """Each unit's pitch contour. An encoder loses pitch in very high voices and in lone syllables."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +14,8 @@ from earling.acoustics.tracks import HOP_TICKS, PITCH_GRID, powers, semitones
 from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.frames import Floats, Ticks
+from earling.core.parallel import thread_map
+from earling.core.storage import digest
 
 PLACES = np.linspace(-0.1, 1.1, 12)  # as shares of a unit's length
 CORE = slice(3, -2)  # the places that give a unit's level
@@ -18,6 +25,13 @@ QUIETEST = -50  # decibels from the peak
 FARTHEST = 15  # semitones from the median; beyond, Praat has tracked a fricative
 STEEPEST = 2, 0.7  # semitones in a step, and more for each frame that it spans
 BESIDE, STRAY_FRAMES = (60_000, 300_000), 2  # ticks from a unit's edges
+INSIDE = np.linspace(0.03, 0.97, 14)  # places that `in_context` reads, and ticks from each edge
+OUTSIDE = 1000 * np.array([20, 50, 85, 120, 160, 210, 270, 350])
+NEARBY = 20_000 * np.r_[-50:51:2]  # ticks from a unit's centre, which give the pitch of its phrase
+CONTEXT_WIDTH = 4 * (len(INSIDE) + 2 * len(OUTSIDE)) + 17
+RANGE_SECONDS = 120  # of a talker's short recordings, which is plenty for three percentiles
+SPAN_SECONDS, OWN_SPANS = 10, 5  # a longer recording is sampled in so many spans of that length
+OTHER_VOICE = 3  # semitones between medians
 
 
 class Contour(NamedTuple):
@@ -25,12 +39,17 @@ class Contour(NamedTuple):
 
     semitones: Floats
     decibels: Floats
+    talker: Floats | None = None  # a `pitch_range`; if there is none, the chunk's own serves
 
     @classmethod
     def of(cls, samples: Floats) -> Self:
         pitch = semitones(samples).astype(np.float32)
         decibels = 10 * np.log10(powers(samples)[: len(pitch)] + 1e-10)
         return cls(pitch, np.maximum(decibels - decibels.max(), QUIETEST))
+
+    def among(self, ranges: Mapping[tuple[str, str], Floats], chunk: Utterance) -> Self:
+        """With its talker's range, if `talker_ranges` found one."""
+        return self._replace(talker=ranges.get((chunk.speaker, chunk.recording)))
 
     @classmethod
     def read(cls, chunk: Utterance) -> Self:
@@ -58,6 +77,39 @@ class Contour(NamedTuple):
             np.full(len(start), np.log(voiced.sum() / 40)),  # how far that median can be trusted
         ].astype(np.float32)
 
+    def in_context(self, start: Ticks, end: Ticks) -> Floats:
+        """As `shapes`, with the speech on each side, and the unit's place in the talker's range."""
+        if not (voiced := self._voiced).any():
+            return np.zeros((len(start), CONTEXT_WIDTH), np.float32)
+        times, pitch = PITCH_GRID.centres(len(voiced)), self.semitones[voiced]
+        known, start, end = times[voiced], start[:, None], end[:, None]
+        at = np.hstack([start - OUTSIDE[::-1], start + (end - start) * INSIDE, end + OUTSIDE])
+        core = slice(len(OUTSIDE) + 4, -len(OUTSIDE) - 2)
+        track, shape = (np.interp(at, known, own) for own in (pitch, _without_jumps(pitch, known)))
+        level = np.median(track[:, core], axis=1, keepdims=True)
+        voicing = np.interp(at, times, voiced, 0, 0)
+        loudness = np.interp(at, times, self.decibels, QUIETEST, QUIETEST)
+        nearby = np.interp((start + end) / 2 + NEARBY, known, pitch)
+        chunk = pitch_range([pitch])
+        talker = chunk if self.talker is None else self.talker
+        usual = np.c_[
+            np.percentile(nearby, (15, 50, 85), axis=1).T,
+            np.tile(np.r_[chunk[:3], talker[:3]], (len(start), 1)),
+        ]
+        return np.c_[
+            (shape - np.median(shape[:, core], axis=1, keepdims=True)).clip(-10, 10) / 2,
+            voicing * (track - level).clip(-14, 14) / 4,
+            2 * voicing - 1,
+            (loudness - loudness[:, core].max(axis=1, keepdims=True)).clip(-35, 15) / 12 + 0.7,
+            (level - usual).clip(-14, 14) / 3,
+            (level - talker[1]) / max(talker[2] - talker[0], 3) * 2,
+            (level - 90) / 8,
+            2 * np.log((end - start).clip(HOP_TICKS) / 250_000),
+            loudness[:, core].max(axis=1) / 8 + 1,
+            np.log(np.c_[start - known[0], known[-1] - end].clip(50_000, 3_000_000) / 500_000),
+            np.tile(np.log(np.minimum([chunk[3], talker[3]], 1000) / 100), (len(start), 1)),
+        ].astype(np.float32)
+
     def pitch(self, start: Ticks, end: Ticks) -> tuple[Floats, Floats]:
         """Each unit's level in hertz, and its semitones from that at `PLACES`. NaN if unvoiced."""
         shapes = self.shapes(start, end)
@@ -72,10 +124,66 @@ class Contour(NamedTuple):
         return np.asarray(bounds[1] - bounds[0] + bounds[3] - bounds[2] <= STRAY_FRAMES)
 
     @property
+    def voiced_pitch(self) -> Floats:
+        return self.semitones[self._voiced]
+
+    @property
     def _voiced(self) -> NDArray[np.bool_]:
         voiced = np.isfinite(self.semitones) & (self.decibels > QUIETEST)
         usual = np.median(self.semitones[voiced]) if voiced.any() else 0
         return np.asarray(voiced & (np.abs(self.semitones - usual) < FARTHEST))
+
+
+def pitch_range(tracks: Iterable[Floats]) -> Floats:
+    """The 10th, 50th and 90th percentiles of voiced frames, and how many there are."""
+    pitch = np.concatenate([*tracks])
+    return np.asarray(np.r_[np.percentile(pitch, (10, 50, 90)), len(pitch)], np.float32)
+
+
+def talker_ranges(utterances: Sequence[Utterance]) -> dict[tuple[str, str], Floats]:
+    """By speaker and recording: the `pitch_range` of a sample of all that speaker's speech.
+
+    One folder may hold several voices, so a recording that is plainly another keeps its own.
+    """
+    spans: dict[str, dict[str, list[Utterance]]] = defaultdict(lambda: defaultdict(list))
+    for whole in utterances:
+        edges = np.linspace(
+            whole.start, whole.end, 2 + int(whole.seconds // SPAN_SECONDS), dtype=int
+        )
+        spans[whole.speaker][whole.recording] += (
+            replace(whole, start=start, end=end) for start, end in pairwise(edges.tolist())
+        )
+    ranges = {}
+    for speaker, recordings in spans.items():
+        # Long recordings are all sampled, as each may be another voice.
+        long = {name: _spread(own, OWN_SPANS) for name, own in recordings.items() if len(own) > 1}
+        short = [own[0] for own in recordings.values() if len(own) == 1]
+        seconds = sum(span.seconds for span in short)
+        sample = [
+            *chain(*long.values()),
+            *_spread(short, RANGE_SECONDS * len(short) / (seconds or 1)),
+        ]
+        tracks: dict[str, list[Floats]] = defaultdict(list)
+        for span, pitch in zip(sample, thread_map(_voiced_pitch, sample), strict=True):
+            tracks[span.recording] += [pitch] if len(pitch) else []
+        if any(tracks.values()):
+            pooled = pitch_range(chain(*tracks.values()))
+            for name in recordings:
+                own = pitch_range(tracks[name]) if name in long and tracks[name] else pooled
+                ranges[speaker, name] = own if abs(own[1] - pooled[1]) > OTHER_VOICE else pooled
+    return ranges
+
+
+def _spread(spans: Sequence[Utterance], count: float) -> list[Utterance]:
+    """In an order of no meaning, as every fourth word of a list may have the same tone."""
+    return sorted(spans, key=lambda span: digest(span.recording, span.start))[: int(count) + 1]
+
+
+def _voiced_pitch(span: Utterance) -> Floats:
+    with suppress(audio.AudioError):  # it is reported when it is tagged
+        if span.end - span.start > 2 * HOP_TICKS:
+            return Contour.read(span).voiced_pitch
+    return np.empty(0, np.float32)
 
 
 def _without_jumps(pitch: Floats, times: Ticks) -> Floats:

@@ -12,8 +12,9 @@ import safetensors.numpy
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from earling.acoustics import contours
+from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
-from earling.core.frames import Floats
+from earling.core.frames import Floats, Ticks
 from earling.core.progress import notice
 from earling.core.settings import Settings, check_settings
 from earling.core.storage import StrPath, atomic, write_text
@@ -73,12 +74,21 @@ class Blend(Settings):
     contour_weight: Annotated[float, Field(ge=0, le=100)] = 0
 
 
+class VerdictRule(Blend):
+    """The blend on which a verdict rests, and what the expected class's probability then means."""
+
+    passes_from: Annotated[float, Field(gt=0, le=1)]
+    fails_below: Annotated[float, Field(ge=0, le=0.5)]
+
+
 class TaskModel(Blend):
     classes: Annotated[tuple[str, ...], Field(min_length=2)]
     offsets: Offsets  # the frames that its networks see, from the one that they label
     reading: Percents = READING_PERCENTS  # of a unit's length; its logits there are averaged
     neighbours: PositiveInt | None = None  # that vote, if its labeller is stored exemplars
     alone: Blend | None = None  # for a unit with no voice on either side
+    in_context: bool = False  # its contour network also reads the surroundings and talker's range
+    verdict: VerdictRule | None = None
     # The fields of the Task that it learned.
     tier: str
     named: bool = False
@@ -89,7 +99,10 @@ class TaskModel(Blend):
 
     @property
     def uses_contours(self) -> bool:
-        return bool(self.contour_weight or self.alone)
+        return bool(self.contour_weight or self.alone or self.verdict)
+
+    def contour_features(self, contour: contours.Contour, start: Ticks, end: Ticks) -> Floats:
+        return contour.in_context(start, end) if self.in_context else contour.shapes(start, end)
 
 
 class Description(Settings):
@@ -120,6 +133,11 @@ class Tagger:
         """How to build tasks that compare like with like. Surface tones, unless it says."""
         tone = self.tasks.get("tone")
         return {"tone": (tone and tone.form) or "surface"}, tone.centre if tone else "syllable"
+
+    def pitch_ranges(self, utterances: Sequence[Utterance]) -> dict[tuple[str, str], Floats]:
+        """Those of the talkers, if any of its networks reads them."""
+        wanted = any(task.in_context for task in self.tasks.values())
+        return contours.talker_ranges(utterances) if wanted else {}
 
     def layers(self, task: str, network: str) -> list[Floats]:
         """Each layer's weight and bias, in turn."""
@@ -232,7 +250,8 @@ def _shapes(tagger: Tagger) -> Iterator[tuple[str, tuple[int, ...]]]:
     for name, task in description.tasks.items():
         frames, classes = reduced * len(task.offsets), len(task.classes)
         networks = {LABELLER: (frames, classes), SEGMENTER: (frames, STATES)}
-        networks |= {CONTOUR: (contours.WIDTH, classes)} if task.uses_contours else {}
+        cues = contours.CONTEXT_WIDTH if task.in_context else contours.WIDTH
+        networks |= {CONTOUR: (cues, classes)} if task.uses_contours else {}
         for network, (inputs, outputs) in networks.items():
             biases = [bias.size for bias in tagger.layers(name, network)[1::2]]
             exemplars = network == LABELLER and task.neighbours  # one row and one label for each

@@ -14,7 +14,7 @@ from earling.core.segments import Segments
 from earling.core.storage import StrPath
 from earling.corpora.tasks import widened
 from earling.encoders.encoder import FrameSource
-from earling.learners.inference import Posteriors, corpus_posteriors
+from earling.learners.inference import Posteriors, blended, corpus_posteriors
 from earling.learners.tagger import Tagger
 from earling.tagging.excerpts import Excerpts
 
@@ -26,6 +26,7 @@ class Predictions(NamedTuple):
     end: Ticks
     posteriors: Floats  # units by the tagger's classes
     expected: Ticks  # the class that was given, or -1 if none was or the tagger lacks it
+    evidence: Floats  # the posteriors on which verdicts rest
 
     @property
     def label(self) -> Ticks:
@@ -84,7 +85,8 @@ def annotation(
 
 def _frames(posteriors: Posteriors, task: str, whole: Utterance) -> Predictions:
     times = posteriors.times + posteriors.chunk.start - whole.start
-    return Predictions(times, times, posteriors.by_frame(task), np.full(len(times), -1))
+    found = posteriors.by_frame(task)
+    return Predictions(times, times, found, np.full(len(times), -1), found)
 
 
 def _units(
@@ -98,14 +100,20 @@ def _units(
     origin = chunk.start - whole.start
     if task in given and whole.id in given[task].rows:
         wide = widened(units := _within(given[task], whole, chunk))
-        found = posteriors.by_unit(task, wide.start - origin, wide.end - origin)
+        found = evidence = posteriors.by_unit(
+            *(own := (task, wide.start - origin, wide.end - origin))
+        )
+        if model.verdict:
+            logits = posteriors.labeller_logits(*own), posteriors.contour_logits(*own)
+            evidence = np.exp(blended(model.verdict, *logits))
         known = [model.classes.index(c) if c in model.classes else -1 for c in units.classes]
-        return Predictions(units.start, units.end, found, np.array(known, np.int64)[units.label])
+        expected = np.array(known, np.int64)[units.label]
+        return Predictions(units.start, units.end, found, expected, evidence)
     start, end = posteriors.segment(task)
     found = posteriors.by_unit(task, start, end)
     start, end = start + origin, np.minimum(end, chunk.end - chunk.start) + origin
     start, end = ((start + end) // 2,) * 2 if model.points else (start, end)
-    return Predictions(start, end, found, np.full(len(start), -1))
+    return Predictions(start, end, found, np.full(len(start), -1), found)
 
 
 def _within(tier: Segments, whole: Utterance, chunk: Utterance) -> Segments:
