@@ -20,8 +20,8 @@ from earling.tagging.annotation import annotation
 from tests.tagging.models import CONTOURS, record, save_whisper
 
 
-def errors(units, heard):
-    return edit_distance(np.array([unit.label for unit in units]), np.array(list(heard)))
+def errors(units, predicted):
+    return edit_distance(np.array([unit.label for unit in units]), np.array(list(predicted)))
 
 
 def contents(folder):
@@ -94,11 +94,11 @@ def test_annotating_a_folder_goes_on_past_bad_files(training, tmp_path):
     assert contents(folder) == before
     text = (out / "predictions.csv").read_text()
     assert text.startswith("utterance,task,start,end,label,probability\n") and ",'=rise," in text
-    heard = dict(list(earling.load_run(out).tables["predictions"].groupby("utterance")))
-    assert heard.keys() == spoken.keys()
+    predicted = dict(list(earling.load_run(out).tables["predictions"].groupby("utterance")))
+    assert predicted.keys() == spoken.keys()
     for name, units in spoken.items():
-        assert errors(units, heard[name].label) <= 0.25 * len(units)  # the encoder is random
-    assert heard["long"].end.iloc[-1] == pytest.approx(spoken["long"][-1].end / 1e6, abs=0.05)
+        assert errors(units, predicted[name].label) <= 0.25 * len(units)  # the encoder is random
+    assert predicted["long"].end.iloc[-1] == pytest.approx(spoken["long"][-1].end / 1e6, abs=0.05)
     assert read_textgrid(out / "silence.TextGrid") == [Tier("melody", [])]
     assert (out / "sub/<b>wide.TextGrid").exists()
     page = (out / "report.html").read_text()
