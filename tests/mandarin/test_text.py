@@ -88,6 +88,7 @@ def test_yi_keeps_its_tone_only_as_a_numeral(text, tone):
         *("重chong2写", "太重zhong4了", "弹tan2出", "独得四分fen1", "一分fen4子", "我得dei3走了"),
         *("跑得de5很快", "球迷都dou1来了", "认真地de5看", "这块地di4很大", "便pian2宜"),
         *("他率shuai4兵西进", "面积为wei2十平方米", "他姓翟zhai2", "我有3只zhi1猫"),
+        *("谁切qie1的西瓜", "他挑tiao1着水", "这种zhong3好看"),
     ],
 )
 def test_polyphones_in_context(marked):

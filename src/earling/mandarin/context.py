@@ -22,7 +22,7 @@ _SETTLED = "的地一不个儿嗯"  # the dictionary and the sandhi rules know b
 _SETS = {
     "N": r"[\d一二两三四五六七八九十百几半]",
     "P": "[我你您他她它咱]",
-    "D": "[很太更最真多么较挺越]",
+    "D": "[很太更最真多么较挺越够]",
 }
 # A character, its reading, and contexts as regular expressions, in which _ is the character.
 _PATTERNS = """
@@ -33,12 +33,12 @@ _PATTERNS = """
 重 zhong4 D_
 薄 bao2 D_
 应 ying1 P们?_
-挑 tiao1 _(N|[了水个])
+挑 tiao1 _(N|[水个])
 场 chang3 (N|[这那每])_(?![雨雪风大]|.[雨雪风])
 重 chong2 (?<!D)_([写做读说来画拍抄算考试启装录填选排设置发播放看听印唱跑买办测传]|命名|登录)
 重 chong2 (?<!D)_[连赛念练]
-弹 tan2 _([出开起回窗琴得]|一|钢琴|吉他|琵琶|古筝) [会在想爱学]_
-教 jiao1 _(P|[教过得给完]|一教|孩子|学生|大家|.[文语]|数学) (P|[教会在想来能别要]|老师)_(?![堂会徒])
+弹 tan2 _([出开起回窗琴得]|一|钢琴|吉他|琵琶|古筝)
+教 jiao1 _(P|[教过得给完]|一教|孩子|学生|大家|.[文语]|数学) (教|老师|[爸妈哥姐爷奶])_(?![堂会徒])
 着 zhao2 [睡找点猜够买见用管犯][得不]_ [睡找猜]_[了没吗]
 觉 jiao4 (睡.{0,3}|[午懒补])_
 了 liao3 不_
@@ -47,8 +47,8 @@ _PATTERNS = """
 还 huan2 _([钱书款债]|P[钱书的]) [要没不未去]_(P|给|$)
 长 chang2 D_(?!越) _(时间|达|约)
 长 zhang3 (?<!D)_[得高胖出满着在成]
-种 zhong4 (?<!N|[这那哪各每某多])_[了着过树花菜地田下满]
-数 shu3 _(一数|数|到|一下|不清|了|着|完) (数一?)_
+种 zhong4 (?<!N|[这那哪各每某多])_[树花菜地田下满茶]
+数 shu3 _(一数|数|到|不清|完) (数一?)_
 倒 dao4 _([水茶酒杯点掉进]|N杯|垃圾)
 背 bei1 _([着起]|书包)
 干 gan4 要_ _([啥吗嘛活完得过]|什么)
@@ -58,24 +58,36 @@ _PATTERNS = """
 空 kong4 [有没抽]_(?![的房位])
 调 tiao2 _([成大小好亮暗快慢]|一[下调]|音量)
 假 jia4 ([请放休].{0,3}|天)_
-为 wei4 ^_ _(P|大家|人民|[谁给让使省救]|实现|改善|保[证护]|确保|避免|[防阻]止|解决|提高|促进|纪念)
+为 wei4 ^_ P们?_(?!N) _(P|大家|人民|[谁给让使省救])
+为 wei4 _(实现|改善|保[证护]|确保|避免|[防阻]止|解决|提高|促进|纪念)
 为 wei4 _.{1,8}(提供|服务|着想|担心|加油|鼓掌|带来|做出|作出|而)
 转 zhuan4 _(了?N?圈|转) 转_
 系 ji4 _([好上紧]|鞋带|安全带|领带|围巾)
-缝 feng2 _[衣好上了]
+缝 feng2 _[衣上]
 炸 zha2 _([鸡鱼薯虾酱]|油条)
 差 cha4 (D|还)_ _(N|点)
-藏 cang2 _[在着了起好到]
+藏 cang2 _[在到]
 中 zhong4 (P们?|[打射猜选击])_[了过] _[了过].?奖
 曾 zeng1 姓_
 """
+# The readings of characters as verbs, which the network seldom met, and what shows a verb.
+_VERBS = (
+    "教jiao1 种zhong4 扇shan1 撒sa3 切qie1 挑tiao1 蒙meng2 钉ding4 缝feng2 铺pu1 数shu3 "
+    "量liang2 弹tan2 盛cheng2 磨mo2 卷juan3 担dan1 钻zuan1 闷men1 漂piao1 削xiao1 剥bao1 藏cang2 "
+    "划hua2 喷pen1 哄hong3 夹jia1 揣chuai1 晃huang4"
+)
+_VERB = (
+    "(P们?|[谁在来去要会想别没不能爱请再先就都])_ "
+    "(?<!N|[这那哪各每某多的])_([了着过得住好]|起来|进去|一下)"
+)
 
 
 @cache
 def _patterns(character: str) -> list[tuple[re.Pattern[str], re.Pattern[str], Syllable]]:
     """Those of one character: what comes before it, what comes after, and its reading."""
     found = []
-    for line in re.findall(f"(?m)^{re.escape(character)} (.*)", _PATTERNS):
+    lines = re.findall(f"(?m)^{character} (.*)", _PATTERNS)
+    for line in lines + [f"{own} {_VERB}" for own in re.findall(f"{character}(\\S+)", _VERBS)]:
         reading, *contexts = line.translate(str.maketrans(_SETS)).split()
         (syllable,) = parse_pinyin(reading) or ()
         for before, after in (context.split("_") for context in contexts):
