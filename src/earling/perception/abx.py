@@ -22,7 +22,7 @@ Integers = NDArray[np.int64]
 Errors = NDArray[np.float64]  # by mode, talker of A and B, label of A, label of B; NaN if no cell
 
 MODES = ("within", "across")
-MOST_ITEMS = 10  # of a label, in one talker and context
+ITEMS_OF_TALKER, ITEMS_OF_LABEL = 300, 10  # kept in one context: whichever allows more
 NEIGHBOURS = 3  # X comes from so many talkers on each side, in a ring of those with the context
 MOST_CONTRASTS = 10_000_000  # talkers times pairs of labels
 BLOCK_FRAMES, MOST_WORKERS = 384, 8
@@ -53,9 +53,10 @@ class Triplets:
     def of(cls, items: pd.DataFrame) -> Self:
         """From the columns `label`, `talker` and `context`."""
         drawn = items.iloc[generator(0, "abx").permutation(len(items))]
-        kept = drawn.groupby(keys := ["context", "talker", "label"]).head(MOST_ITEMS)
-        kept = kept[kept.groupby("context").label.transform("nunique") > 1].sort_index()
-        kept = kept.sort_values(keys, kind="stable")
+        keys, rivals = ["context", "talker", "label"], drawn.groupby("context").label.transform("nunique")
+        most = np.maximum(ITEMS_OF_LABEL, ITEMS_OF_TALKER // rivals)
+        kept = drawn[(rivals > 1) & (drawn.groupby(keys).cumcount() < most)]
+        kept = kept.sort_index().sort_values(keys, kind="stable")
         talker, talkers = pd.factorize(kept.talker, sort=True)
         label, labels = pd.factorize(kept.label, sort=True)
         if len(talkers) * len(labels) ** 2 > MOST_CONTRASTS:

@@ -1,13 +1,14 @@
 """The items of an ABX test, from a corpus or from a table, and the tables of its errors."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from earling.core.corpus import Corpus, sample_of
-from earling.core.frames import Grid, Ticks
+from earling.core.frames import Grid
 from earling.core.segments import Segments
 from earling.corpora.tasks import Labelled
 from earling.learners.bootstrap import FEWEST_TALKERS, bounds
@@ -16,6 +17,7 @@ from earling.perception.abx import MODES, Errors, Triplets
 
 MOST_TALKERS = 20
 TOUCHING = 30_000  # ticks between two units, beyond which the context is silence
+Array = NDArray[np.floating]
 Rows = list[tuple[object, ...]]
 Key = tuple[str, str, int | None]  # a task, an encoder or a learner, and an encoder's layer
 
@@ -57,14 +59,16 @@ def _phones_within(units: Segments, phones: Segments) -> Iterator[str]:
         yield from (" ".join(names[own][first:stop]) for first, stop in zip(*edges, strict=True))
 
 
-def frames_within(grid: Grid, count: int, start: Ticks, end: Ticks) -> list[Ticks]:
+def item_frames(items: pd.DataFrame, grid: Grid, read: Callable[[str], Array]) -> list[Array]:
     """The frames whose centres lie in each item. One too short for that has the nearest."""
-    edges = (np.searchsorted(grid.centres(count), side) for side in (start, end))
-    nearest = grid.nearest((start + end) // 2, count)
-    return [
-        np.arange(first, stop) if stop > first else nearest[n : n + 1]
-        for n, (first, stop) in enumerate(zip(*edges, strict=True))
-    ]
+    start, end, cut = items.start.to_numpy(), items.end.to_numpy(), {}
+    for utterance, rows in items.groupby("utterance").indices.items():
+        frames = read(utterance)
+        edges = (np.searchsorted(grid.centres(len(frames)), side[rows]) for side in (start, end))
+        nearest = grid.nearest((start[rows] + end[rows]) // 2, len(frames))
+        for row, first, stop, near in zip(rows, *edges, nearest, strict=True):
+            cut[row] = frames[first:stop] if stop > first else frames[near : near + 1]
+    return [cut[row] for row in range(len(cut))]
 
 
 def error_tables(

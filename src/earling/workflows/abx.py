@@ -1,6 +1,6 @@
 """`earling abx`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from earling.core.corpus import Corpus, require_usable
 from earling.core.errors import EarlingError
-from earling.core.frames import Frames, Grid
+from earling.core.frames import Frames
 from earling.core.progress import notice, progress
 from earling.core.storage import StrPath
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder, FrameSource, check_layers
@@ -24,7 +24,7 @@ from earling.perception.abx_items import (
     Key,
     corpus_items,
     error_tables,
-    frames_within,
+    item_frames,
     sample_talkers,
 )
 from earling.perception.responses import is_learner, load_learners
@@ -198,7 +198,7 @@ def _layer_errors(
     name: str, layer: int, frames: Frames, triplets: Mapping[str, Triplets]
 ) -> Iterator[tuple[Key, Errors]]:
     for task, own in triplets.items():
-        yield (task, name, layer), _errors(own, frames.grid, frames.arrays.__getitem__)
+        yield (task, name, layer), own.errors(item_frames(own.items, frames.grid, frames.arrays.__getitem__))
 
 
 def _learner_errors(
@@ -219,14 +219,4 @@ def _learner_errors(
                 return networks[chunk].representation(network, networks[chunk].times)
 
             model = name if matching else f"{name} ({network})"
-            yield (task, model, None), _errors(own, features.encoder.grid, hidden)
-
-
-def _errors(triplets: Triplets, grid: Grid, read: Callable[[str], NDArray[np.floating]]) -> Errors:
-    start, end = triplets.items.start.to_numpy(), triplets.items.end.to_numpy()
-    cut: dict[int, NDArray[np.floating]] = {}
-    for utterance, rows in triplets.items.groupby("utterance").indices.items():
-        frames = read(utterance)
-        inside = frames_within(grid, len(frames), start[rows], end[rows])
-        cut |= {row: frames[own] for row, own in zip(rows, inside, strict=True)}
-    return triplets.errors([cut[row] for row in range(len(cut))])
+            yield (task, model, None), own.errors(item_frames(own.items, features.encoder.grid, hidden))

@@ -73,7 +73,7 @@ def continuum(
             carrier = recordings[0]
             made = pitch.tone_continuum(carrier.samples, named, steps, carrier.rate, (low, high))
         else:
-            carrier, made = _MAKERS[cue](recordings[0], recordings[1], steps)
+            carrier, made = MAKERS[cue](recordings[0], recordings[1], steps)
         allowed = pitch.SEMITONES_ALLOWED if cue == "pitch" else timing.MILLISECONDS_ALLOWED
         _require_accurate(made, allowed, cue, carrier.path)
         series = safe_name("-".join([*(path.stem for path in paths), *named]))
@@ -155,7 +155,7 @@ def _vot(a: Recording, b: Recording, steps: int) -> tuple[Recording, list[Step]]
     return a if first.vot < last.vot else b, timing.vot_continuum(first, last, steps, a.rate)
 
 
-_MAKERS = {"pitch": _pitch, "duration": _duration, "vot": _vot}
+MAKERS = {"pitch": _pitch, "duration": _duration, "vot": _vot}
 
 
 def _require_different(apart: float, least: float, cue: str, unit: str) -> None:
