@@ -33,7 +33,9 @@ def with_fastabx(file: str) -> None:
 
     saved = dict(np.load(file))
     labels = polars.DataFrame({name: saved[name] for name in ("label", "talker", "context")})
-    spans = dict(enumerate(zip(saved["edges"][:-1].tolist(), saved["edges"][1:].tolist(), strict=True)))
+    spans = dict(
+        enumerate(zip(saved["edges"][:-1].tolist(), saved["edges"][1:].tolist(), strict=True))
+    )
 
     def both():
         frames = torch.from_numpy(saved["frames"]).float()
@@ -69,12 +71,16 @@ def main(corpus: str, alignments: str, python: str) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             edges = np.cumsum([0, *map(len, frames)])
             labels = {name: items[name].to_numpy(str) for name in ("label", "talker", "context")}
-            np.savez(file := Path(scratch, "items.npz"), frames=np.vstack(frames), edges=edges, **labels)
+            np.savez(
+                file := Path(scratch, "items.npz"), frames=np.vstack(frames), edges=edges, **labels
+            )
             theirs = json.loads(subprocess.check_output([python, __file__, file]))
         print(f"{task}, {'within' if in_context else 'any'}: {len(items):,}")
         for name, run in (("Earling", ours), ("fastabx", theirs)):
             print("  {}: {:.6f} {:.6f} {:.2f} {:.2f}".format(name, *run))
-        print(f"  Earling is {theirs[2] / ours[2]:.1f} x as fast ({theirs[3] / ours[3]:.1f} x by processor)")
+        print(
+            f"  Earling is {theirs[2] / ours[2]:.1f} x as fast ({theirs[3] / ours[3]:.1f} x by processor)"
+        )
 
 
 if __name__ == "__main__":

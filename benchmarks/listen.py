@@ -42,7 +42,9 @@ def speed(tagger: str, corpus: str) -> None:
         folder, names = Path(scratch), [f"learner-{n}" for n in range(LEARNERS)]
         save_run(Run("study", {}, {"taggers": pd.DataFrame({"folder": names})}), folder / "study")
         for name in names:
-            heads = {k: w * random.normal(1, 0.1, w.shape) for k, w in one.weights.items() if "." in k}
+            heads = {
+                k: w * random.normal(1, 0.1, w.shape) for k, w in one.weights.items() if "." in k
+            }
             save_tagger(replace(one, weights=one.weights | heads), folder / "study" / name)
         files = (file for file in sorted(Path(corpus).rglob("*")) if file.suffix in audio.SUFFIXES)
         seconds = (
@@ -56,7 +58,11 @@ def speed(tagger: str, corpus: str) -> None:
         pd.DataFrame(rows, columns=["file", "series", "step"]).to_csv(folder / "t.csv", index=False)
         paths = folder / "study", folder / "t.csv", "--out", folder / "run"
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "earling", "listen", *paths], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [sys.executable, "-m", "earling", "listen", *paths],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
         f"{STIMULI} stimuli, {LEARNERS} learners: {wall:.1f} s, {used.ru_utime + used.ru_stime:.1f} s "

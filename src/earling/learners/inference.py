@@ -94,7 +94,8 @@ class Posteriors:
         return np.asarray(logits.reshape(*rows.shape, logits.shape[1]).mean(axis=1))
 
     def contour_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
-        return _forward(self._tagger.layers(task, CONTOUR), self.contour.shapes(start, end))
+        cues = self._tagger.tasks[task].contour_features(self.contour, start, end)
+        return _forward(self._tagger.layers(task, CONTOUR), cues)
 
     def representation(self, task: str, times: Ticks) -> Floats:
         """The labeller's last hidden layer, or its input if it has none, at each time."""
@@ -130,13 +131,15 @@ def cached_posteriors(
         from earling.learners.inputs import normalised_frames  # imports torch
 
         normalised = normalised_frames(tagger, features, cache)
+    ranges = tagger.pitch_ranges(features.corpus.utterances)
     for chunk in features.corpus.utterances:
         frames = (
             normalised[chunk.id]
             if normalised
             else _projected(tagger, [features.layers[n].arrays[chunk.id] for n in layers])
         )
-        yield Posteriors(tagger, chunk, features.encoder.grid, frames)
+        contour = Contour.read(chunk).among(ranges, chunk) if ranges else None
+        yield Posteriors(tagger, chunk, features.encoder.grid, frames, contour)
 
 
 def corpus_posteriors(
@@ -161,6 +164,7 @@ def corpus_posteriors(
         yield from cached_posteriors(tagger, features, cache)
         return
     waiting: dict[str, tuple[Utterance, Contour]] = {}
+    ranges = tagger.pitch_ranges(corpus.utterances)
 
     def waveforms() -> Iterator[tuple[str, Floats]]:
         for utterance in corpus.utterances:
@@ -168,7 +172,7 @@ def corpus_posteriors(
                 for chunk, samples in read_chunks(utterance):
                     if len(samples) < MEL_WINDOW or not encoder.grid.count(len(samples)):
                         raise audio.AudioError(chunk.audio, "too short: one frame takes 25 ms")
-                    waiting[chunk.id] = chunk, Contour.of(samples)
+                    waiting[chunk.id] = chunk, Contour.of(samples).among(ranges, chunk)
                     yield chunk.id, samples
             except audio.AudioError as error:
                 reasons[utterance.id] = error.reason

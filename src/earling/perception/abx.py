@@ -53,7 +53,10 @@ class Triplets:
     def of(cls, items: pd.DataFrame) -> Self:
         """From the columns `label`, `talker` and `context`."""
         drawn = items.iloc[generator(0, "abx").permutation(len(items))]
-        keys, rivals = ["context", "talker", "label"], drawn.groupby("context").label.transform("nunique")
+        keys, rivals = (
+            ["context", "talker", "label"],
+            drawn.groupby("context").label.transform("nunique"),
+        )
         most = np.maximum(ITEMS_OF_LABEL, ITEMS_OF_TALKER // rivals)
         kept = drawn[(rivals > 1) & (drawn.groupby(keys).cumcount() < most)]
         kept = kept.sort_index().sort_values(keys, kind="stable")

@@ -80,10 +80,13 @@ def respond(
     }
     found = {key: np.empty((count, len(taggers[key[0]].classes[key[1]]))) for key in units}
     vectors: dict[Key, Floats] = {}
+    named = [chunk for chunk in chunks if chunk.speaker]
+    ranges = {name: tagger.pitch_ranges(named) for name, tagger in taggers.items()}
     with progress("Listening", len(taggers) * len(chunks)) as advance:
         for name, chunk, grid, frames in shared_frames(taggers, chunks, audio.read_utterance):
             tagger, rows = taggers[name], rows_of[chunk.id]
-            networks = Posteriors(tagger, chunk, grid, frames, stimuli.landmarks[chunk.id].contour)
+            contour = stimuli.landmarks[chunk.id].contour.among(ranges[name], chunk)
+            networks = Posteriors(tagger, chunk, grid, frames, contour)
             for task in tasks[name]:
                 edges, back = distinct[units[name, task], chunk.id]
                 found[name, task][rows] = networks.by_unit(task, *edges.T)[back.ravel()]

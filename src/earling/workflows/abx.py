@@ -198,7 +198,10 @@ def _layer_errors(
     name: str, layer: int, frames: Frames, triplets: Mapping[str, Triplets]
 ) -> Iterator[tuple[Key, Errors]]:
     for task, own in triplets.items():
-        yield (task, name, layer), own.errors(item_frames(own.items, frames.grid, frames.arrays.__getitem__))
+        yield (
+            (task, name, layer),
+            own.errors(item_frames(own.items, frames.grid, frames.arrays.__getitem__)),
+        )
 
 
 def _learner_errors(
@@ -219,4 +222,7 @@ def _learner_errors(
                 return networks[chunk].representation(network, networks[chunk].times)
 
             model = name if matching else f"{name} ({network})"
-            yield (task, model, None), own.errors(item_frames(own.items, features.encoder.grid, hidden))
+            yield (
+                (task, model, None),
+                own.errors(item_frames(own.items, features.encoder.grid, hidden)),
+            )
