@@ -20,7 +20,7 @@ ToneCentre = Literal["syllable", "final"]
 TONE_TIERS: Mapping[ToneForm, str] = {"citation": "tones", "surface": "surface_tones"}
 CITATION: Mapping[str, ToneForm] = {"tone": "citation"}
 SURFACE: Mapping[str, ToneForm] = {"tone": "surface"}
-FEWEST_UNITS = 10
+FEWEST_UNITS = 8  # two for each fold of the cross-validation
 STRAY_SHARE = 0.02  # of phones, for a few marks of the annotator's own
 POINT_REACH = 60_000  # ticks on each side of a point that count as its unit
 
