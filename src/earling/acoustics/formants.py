@@ -128,15 +128,15 @@ def _root(poly: NDArray[np.complex128], degree: int) -> complex:
 
 def steady_state(hertz: Floats, widths: Floats) -> tuple[Floats, Floats]:
     """The median formants over the last axis but one, and a cost that is low if they look real."""
-    centre = _median(hertz)
+    centre = median(hertz)
     steps = np.abs(np.diff(np.log(hertz), axis=-2))
     with np.errstate(invalid="ignore"):
         mean_step = np.nansum(steps, axis=-2) / np.isfinite(steps).sum(axis=-2)
-    broadest = np.log(_median(widths) / centre).max(axis=-1)
+    broadest = np.log(median(widths) / centre).max(axis=-1)
     return centre, np.log(mean_step + 1e-3).mean(axis=-1) + broadest
 
 
-def _median(values: Floats) -> Floats:
+def median(values: Floats) -> Floats:
     """As `nanmedian`, which is slow on many short rows."""
     count = np.isfinite(values).sum(axis=-2, keepdims=True)
     middle = np.concatenate([(count - 1) // 2, count // 2], axis=-2)

@@ -25,7 +25,7 @@ INTO_VOWEL = 120  # how far to look for the vowel's full strength
 LEAD_IN, LONGEST_UNCUT = 35, 125  # a file's first moments, and the longest lag from a burst in them
 NOISE_BANDS, NOISE_RANGE = (1000, 3000), 40  # lower edges in Hz; below its peak, all is quiet
 CLOSURE = 12  # the least quiet that comes before a burst
-BURST_RISE, WEAK_RISE, CLEAR_RISE, ABOVE_CLOSURE = 6, 10, 16, 7
+BURST_RISE, FAINT_RISE, WEAK_RISE, CLEAR_RISE, ABOVE_CLOSURE = 6, 8, 10, 16, 7
 PERIODIC = 0.75  # the correlation of one period with the next
 # Below the vowel's first harmonics: its start, the least lull before that, a voice bar that
 # starts afresh, and one that carries on from the sound before.

@@ -1,0 +1,1 @@
+"""`earling measure`: labelled speech to a row for each syllable and phone."""

@@ -1,0 +1,58 @@
+"""`earling measure`."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import pandas as pd
+
+from earling.core.corpus import Skipped, require_usable
+from earling.core.errors import EarlingError
+from earling.core.progress import notice
+from earling.core.storage import StrPath
+from earling.measurement.signal import Measurer
+from earling.measurement.summaries import grouping, summaries
+from earling.measurement.tables import token_tables
+from earling.measurement.tokens import tokens_of
+from earling.runs import Run, claim, provenance, skipped_table
+from earling.workflows.loading import LabelOptions, Source, load_recordings, with_labels
+from earling.workflows.report import publish
+
+MOST_POINTS = 100
+OWN_LABELS = "To measure labels of your own, pass --alignments DIR or --tier NAME."
+
+
+def measure(
+    corpus: StrPath,
+    out: StrPath,
+    *,
+    tiers: Sequence[str] = (),
+    points: int = 10,
+    overwrite: bool = False,
+    **options: Unpack[LabelOptions],
+) -> Run:
+    """Measure the pitch, formants, VOT, duration and intensity of every token, and save the Run.
+
+    The tokens come from the aligner, from `alignments`, or from `tiers` of your own. The Run's
+    main tables are `syllables`, `phones` and `tracks`, which has `points` rows for each syllable.
+    """
+    if not isinstance(points, int) or not 1 <= points <= MOST_POINTS:
+        raise EarlingError(f"--points takes a whole number from 1 to {MOST_POINTS}, not {points!r}")
+    source = Source(corpus, tiers, **options)
+    with claim(out, overwrite) as folder:
+        tables, found = _measured(source, points)
+        settings = {**source.record(), "points": points, **found}
+        return publish(Run("measurement", settings, tables, provenance()), folder)
+
+
+def _measured(source: Source, points: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    corpus = with_labels(load_recordings(source), source)
+    require_usable(corpus, "" if source.tiers or source.alignments else OWN_LABELS)
+    tokens = tokens_of(corpus, bool(source.tiers))
+    notice(tokens.describe())
+    measurer = Measurer(tokens, corpus.utterances, points)
+    measurer.run()
+    tables = token_tables(tokens, measurer, corpus.utterances)
+    unread = {Skipped(u.id, str(u.audio), reason): None for u, reason in measurer.faults.items()}
+    tables |= summaries(tables, tokens.inventory)
+    tables["skipped"] = skipped_table([*corpus.skipped, *unread])
+    return tables, {"inventory": tokens.describe(), "contours_by": grouping(tables["syllables"])}
