@@ -27,6 +27,13 @@ def test_traditional_characters_are_never_read_as_others(tmp_path, encoding):
                 assert length < 6 and f"--encoding {encoding}" in str(error)
 
 
+@pytest.mark.parametrize("encoding", ["big5", "gb18030"])
+def test_a_few_labels_among_much_ascii_are_enough(tmp_path, encoding):
+    grid = "".join(f'intervals [1]:\n xmin = 0\n text = "{label}"\n' for label in "我們今天下午去")
+    (tmp_path / "a").write_bytes(grid.encode(encoding))
+    assert read_text(tmp_path / "a") == grid
+
+
 def test_a_short_text_is_read_rightly_or_the_option_is_named(tmp_path):
     refused = 0
     for word, encoding in [

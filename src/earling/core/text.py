@@ -71,8 +71,10 @@ def _decoded(data: bytes, encoding: str) -> str | None:
 def _likely_encodings(data: bytes) -> list[str]:
     import chardet  # its models are slow to load
 
-    # It weighs pairs of characters, which the spaces between Chinese words would hide.
-    data = re.sub(rb"(?<=[\x80-\xff]) +(?=[\x80-\xff])", b"", data)
+    # It weighs pairs of characters, so a TextGrid's own words would drown a few Chinese labels.
+    data = b"".join(word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii())
+    if len(data) <= 2:  # one character is no evidence
+        return ["gb18030", "big5", "cp1252"]
     found = chardet.detect_all(
         data, True, max_bytes=len(data), compat_names=False, include_encodings=ENCODINGS
     )
