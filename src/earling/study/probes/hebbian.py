@@ -12,7 +12,7 @@ from earling.core.frames import Floats
 from earling.core.progress import progress
 from earling.core.segments import Segments
 from earling.core.time import TICKS_PER_SECOND
-from earling.switch.stimuli.listener import _bank as bank
+from earling.switch.stimuli.patterns import bank
 from earling.switch.stimuli.scales import SCALES
 
 CUES = ("f0", "f0_slope", "f0_slope", "duration_ms")  # a slope for each half of the voiced part
