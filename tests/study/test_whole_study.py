@@ -17,7 +17,7 @@ from earling.study.settings import Trial
 from earling.workflows.loading import Source, load_tasks
 
 CONDITIONS = """
-probes = ["memorisation", "categorical", "clustering", "layers"]
+probes = ["memorisation", "categorical", "clustering", "layers", "continua"]
 conditions = ["all", "keep=1", "wrong=50%", "wrong=90%"]
 """
 CONTEXT = """[tone]
@@ -75,15 +75,22 @@ def test_a_study_stands_for_its_main_tagger(run, speech, tmp_path):
 def test_every_probe_has_a_table_and_a_figure(run):
     figures = {path.name for path in (run.path / "figures").iterdir()}
     names = (
-        "accuracy learners memorisation memorisation-growth frames boundary umap confusions layers"
+        "accuracy learners memorisation memorisation-growth frames boundary continua umap confusions layers"
     )
     assert figures == {f"{name}.{kind}" for name in names.split() for kind in ("svg", "pdf")}
     assert run.report.read_text("utf-8").count("<svg") == len(names.split())
     assert set(run.tables["boundary"].learner) == {"frozen", "single-frame"}
-    assert run.tables["layers"].layer.tolist() == [0, 1, 2] * 2
+    assert run.tables["layers", "continua"].layer.tolist() == [0, 1, 2] * 2
     recalled = run.tables["memorisation"].set_index(["task", "condition", "measure"]).value
     assert recalled["tone", "all", "shown"] == recalled["tone", "all", "true"]
     assert recalled["tone", "wrong=90%", "shown"] > recalled["tone", "wrong=90%", "true"]
+
+
+def test_a_learner_of_pitch_finds_a_boundary_between_level_and_falling_tones(run):
+    found = run.tables["continua"].set_index(["learner", "continuum", "measure"]).value.sort_index()
+    assert 1 < found["pitch", "1 to 4", "boundary"].item() < 9
+    assert found["pitch", "1 to 4", "slope"].item() > 0
+    assert found["majority", "1 to 4"].isna().all()
 
 
 def test_one_setting_switches_to_finetuning_with_its_probes(speech, write_study, tmp_path):

@@ -1,5 +1,8 @@
 """A study's finished trials, gathered into the tables, facts and taggers of its Run."""
 
+from earling.core.progress import notice
+from earling.learners.tagger import load_tagger
+from earling.study.probes import continua
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -52,6 +55,8 @@ class Results:
         )
         if "talkers" in study.probes:
             tables |= talker_tables(study, self.data, self.labelling, self.evaluator, evidence)
+        if "continua" in study.probes:
+            tables |= self._continua()
         if "layers" in study.probes:
             tables["layers"] = layer_table(self.data, self.encoder, self.evaluator)
         rows = [
@@ -86,6 +91,20 @@ class Results:
 
     def taggers(self) -> Taggers:
         return {name: list(map(self.store.tagger, jobs)) for name, jobs in self._taggers().items()}
+
+    def _continua(self) -> dict[str, pd.DataFrame]:
+        jobs = (job for own in self._taggers().values() for job in own)
+        taggers = {
+            (trial.learner, trial.condition): load_tagger(self.store.tagger(job))
+            for job in jobs
+            for trial in job
+            if trial.task == "tone" and self.data.tasks["tone"].pinyin
+        }
+        known = taggers and {"1", *continua.TARGETS} <= {*self.data.corpus.tiers["tone"].classes}
+        tables = known and continua.continuum_tables(taggers, self.data.splits[self.data.scored[-1]])
+        if not tables:
+            notice("No tone continua: they need a saved learner of Mandarin tones, and clear first tones.")
+        return tables or {}
 
     def _taggers(self) -> dict[str, list[Job]]:
         """Heads share their frames, so their tasks make one tagger. Fine-tuned networks do not."""

@@ -187,11 +187,33 @@ def layers(table: pd.DataFrame, learner: str) -> Figure:
     return figure
 
 
+@_of("continuum_curves")
+def continua(table: pd.DataFrame, learner: str) -> Figure:
+    """A row for each continuum: identification, then discrimination."""
+    names = table.condition.where(table.learner == learner, table.learner + ", " + table.condition)
+    groups, order = list(table.assign(name=names).groupby("continuum")), list(names.unique())
+    figure, axes = panels(2 * len(groups), height=2.8)
+    for (title, rows), left, right in zip(groups, axes[::2], axes[1::2], strict=True):
+        for name, own in rows.groupby("name", sort=False):
+            style = order.index(name) % len(COLOURS)
+            drawn = {"color": COLOURS[style], "marker": MARKERS[style], "ms": 3, "label": name}
+            left.plot(own.step, own.share, **drawn)
+            right.plot(own.step, own.distance, **drawn)
+        percent_axis(left, f"Share of tone {title[-1]}")
+        right.set(ylabel="Relative two-step distance", xlim=left.get_xlim())
+        for panel, part in ((left, "identification"), (right, "discrimination")):
+            panel.set_title(f"Tone {title}: {part}", loc="left")
+            panel.set_xlabel("Step")
+    shared_legend(figure)
+    return figure
+
+
 FIGURES: Mapping[str, Draw] = {
     "memorisation": memorisation,
     "memorisation-growth": growth,
     "frames": frames,
     "boundary": boundary,
+    "continua": continua,
     "umap": maps,
     "confusions": confusions,
     "layers": layers,

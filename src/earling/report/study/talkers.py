@@ -14,7 +14,7 @@ def curve(run: Run) -> Figure | None:
         run.tables["talker_draws"].query("scored_on == 'new talkers'").groupby(["task", "learner"])
     )
     groups = list(run.tables["talker_curve"].groupby(["task", "learner"], sort=False))
-    commonest = run.tables["tasks"].set_index(["task", "split"]).majority
+    reach = 0.6 * max(rows.high.max() - rows.low.min() for _, rows in groups)  # one scale for all
     figure, axes = panels(len(groups), height=3.3, columns=3)
     for (key, rows), panel in zip(groups, axes, strict=True):
         single = draws.get_group(key)
@@ -31,14 +31,12 @@ def curve(run: Run) -> Figure | None:
             panel.fill_between(
                 own.talkers, own.low, own.high, color=COLOURS[style], alpha=0.15, lw=0
             )
-        baseline = commonest[key[0], run.provenance["split"]]
-        panel.axhline(
-            baseline, color=GREY, linestyle="--", linewidth=1, label="the commonest class"
-        )
         panel.set_xscale("log", base=2)
         panel.set_xticks(counts := rows.talkers.unique(), map(str, counts))
         panel.set(xlabel="Training talkers")
         panel.set_title(f"{key[0].capitalize()}s: {key[1]}", loc="left")
         percent_axis(panel, "Accuracy")
+        middle = (rows.low.min() + rows.high.max()) / 2
+        panel.set_ylim(middle - reach, middle + reach)
     shared_legend(figure)
     return figure

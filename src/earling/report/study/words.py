@@ -129,11 +129,11 @@ def talker_findings(run: Run) -> Iterator[Markup]:
         first, parts = rows.iloc[0], []
         for row in rows.itertuples():
             verdict = (
-                "helps"
+                "raises"
                 if row.low > 0
-                else "harms"
+                else "lowers"
                 if row.high < 0
-                else "makes no reliable difference to"
+                else "does not reliably change"
             )
             found = interval(row.difference, row.low, row.high, "points")
             parts.append(Markup("{} accuracy on {} ({})").format(verdict, row.scored_on, found))

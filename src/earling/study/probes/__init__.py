@@ -1,1 +1,1 @@
-"""What a learner has learned, read from its posteriors and features. No probe sees a model."""
+"""What a learner has learned, read from its posteriors and its representations."""
