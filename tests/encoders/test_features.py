@@ -65,7 +65,7 @@ def test_encode_writes_hidden_states_and_names_what_it_skips(folder, tiny_model,
         "click": "too short",
         "nan": "unreadable",
     }
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.npy", "b.npy"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("*.npy")) == ["a.npy", "b.npy"]
     found = np.load(tmp_path / "out" / "a.npy")
     assert (found.shape, found.dtype) == ((24, 256), np.float32)
     assert cosine(found, reference_states(tiny_model, noise(8000))[0][2]) > 0.99

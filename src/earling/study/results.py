@@ -1,8 +1,5 @@
 """A study's finished trials, gathered into the tables, facts and taggers of its Run."""
 
-from earling.core.progress import notice
-from earling.learners.tagger import load_tagger
-from earling.study.probes import continua
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +7,18 @@ from typing import Any
 import pandas as pd
 
 from earling.core.errors import EarlingError
+from earling.core.progress import notice
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder
 from earling.learners.compute import working_type
+from earling.learners.tagger import load_tagger
 from earling.study import fingerprints
 from earling.study.claims import claims_table
 from earling.study.conditions.labelling import Labelling
 from earling.study.evaluation import Evaluator
 from earling.study.evidence import Evidence
 from earling.study.probe_tables import layer_table, probe_tables
+from earling.study.probes import continua
 from earling.study.resume import ResumeStore, Taggers
 from earling.study.settings import Job, Study
 from earling.study.tables import score_tables
@@ -101,9 +101,13 @@ class Results:
             if trial.task == "tone" and self.data.tasks["tone"].pinyin
         }
         known = taggers and {"1", *continua.TARGETS} <= {*self.data.corpus.tiers["tone"].classes}
-        tables = known and continua.continuum_tables(taggers, self.data.splits[self.data.scored[-1]])
+        tables = known and continua.continuum_tables(
+            taggers, self.data.splits[self.data.scored[-1]]
+        )
         if not tables:
-            notice("No tone continua: they need a saved learner of Mandarin tones, and clear first tones.")
+            notice(
+                "No tone continua: they need a saved learner of Mandarin tones, and clear first tones."
+            )
         return tables or {}
 
     def _taggers(self) -> dict[str, list[Job]]:

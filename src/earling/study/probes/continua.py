@@ -12,7 +12,7 @@ from earling.acoustics import continuum
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.frames import Floats
-from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND, to_seconds
+from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 from earling.learners import psychometrics
 from earling.learners.bootstrap import Estimate, bounds, ratio
 from earling.learners.inference import Posteriors, shared_frames
@@ -22,12 +22,15 @@ from earling.learners.tagger import Tagger
 TARGETS = {"2": "35", "4": "52"}
 STEPS, SYLLABLES, FEWEST_SYLLABLES = np.arange(1, 10), 24, 3
 SHORTEST, CONTEXT = 180_000, 600_000  # ticks: of a syllable, and of its sentence on each side
+MOST_ERROR = 0.5  # semitones from a step's plan, at any of ten places
 ENCODER = "encoder", "no labels"  # the frames that the first tagger reads, before any learning
 KEY = ["learner", "condition", "continuum"]
 Series = tuple[Utterance, int, int, dict[str, list[Floats]]]  # a syllable's span, and its steps
 
 
-def continuum_tables(taggers: Mapping[tuple[str, str], Tagger], scored: Corpus) -> dict[str, pd.DataFrame]:
+def continuum_tables(
+    taggers: Mapping[tuple[str, str], Tagger], scored: Corpus
+) -> dict[str, pd.DataFrame]:
     """For taggers by learner and condition. None, if the corpus has too few level tones."""
     series = list(islice(_series(scored), SYLLABLES))
     if len(series) < FEWEST_SYLLABLES:
@@ -99,12 +102,15 @@ def _series(scored: Corpus) -> Iterator[Series]:
     for utterance in scored.utterances:
         units = scored.tiers["tone"].intervals(utterance.id)
         own = [(a, b) for a, b, tone in units if tone == "1" and b - a >= SHORTEST]
-        by_talker[utterance.speaker] += [(utterance, *span) for span in own[:1]]
+        by_talker[utterance.speaker] += [(utterance, *span) for span in own]
     candidates = filter(None, chain.from_iterable(zip_longest(*by_talker.values())))
     for utterance, start, end in islice(candidates, 5 * SYLLABLES):
         origin = max(0, start - CONTEXT)
         last = min(utterance.end, utterance.start + end + CONTEXT)
-        source, span = replace(utterance, start=utterance.start + origin, end=last), (start - origin, end - origin)
+        source, span = (
+            replace(utterance, start=utterance.start + origin, end=last),
+            (start - origin, end - origin),
+        )
         if made := _steps(audio.read_utterance(source), *span):
             yield source, *span, made
 
@@ -118,8 +124,10 @@ def _steps(samples: Floats, start: int, end: int) -> dict[str, list[Floats]] | N
     hertz, made = continuum.tone_range(voicing), {}
     for target, numerals in TARGETS.items():
         ends = (continuum.tone_contour(tone, hertz) for tone in ("55", numerals))
-        steps = continuum.pitch_continuum(samples[first:stop], voicing, next(ends), next(ends), len(STEPS), SAMPLE_RATE)
-        if any(step.error > continuum.SEMITONES_ALLOWED for step in steps):
+        steps = continuum.pitch_continuum(
+            samples[first:stop], voicing, next(ends), next(ends), len(STEPS), SAMPLE_RATE
+        )
+        if any(step.error > MOST_ERROR for step in steps):
             return None
         made[target] = [np.r_[samples[:first], step.samples, samples[stop:]] for step in steps]
     return made
