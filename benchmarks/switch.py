@@ -1,9 +1,12 @@
 """The Switch model beside two NumPy versions, and the commands from start to finish.
 
 python benchmarks/switch.py
+python benchmarks/switch.py stimuli HILLENBRAND   # a prediction from 200 recordings
+python benchmarks/switch.py contrasts SYLLABLES   # a folder of files such as ma1.opus
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,8 +15,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+import earling
 from earling.switch.simulation import run_condition
+from earling.switch.stimuli.scales import SCALES
 from earling.switch.variants import built_in, changed, conditions
 
 TRIALS, RATE = 120, 0.01
@@ -78,7 +84,8 @@ def command(label: str, *arguments: str | Path, **environment: str) -> None:
     child = subprocess.Popen(line, env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
-    print(f"{label:48}{time.perf_counter() - start:6.1f} s{usage.ru_maxrss / 1024:7.0f} MB")
+    print(f"{label:48}{time.perf_counter() - start:6.1f} s", end="")
+    print(f"{usage.ru_utime + usage.ru_stime:6.1f} s of processor{usage.ru_maxrss / 1024:7.0f} MB")
 
 
 def main() -> None:
@@ -105,5 +112,49 @@ def main() -> None:
         )
 
 
+def stimuli(folder: str) -> None:
+    """The corpus has 93 talkers, so seven more say two other words under these names."""
+    rows = pd.read_csv(Path(folder, "stimuli.csv")).assign(folder=Path(folder).resolve())
+    more = rows[rows["word"].isin(["hayed", "hud"])].head(14)
+    more = more.assign(
+        word=more["word"].map({"hayed": "hid", "hud": "head"}), talker=more["talker"] + "x"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        pd.concat([rows, more]).to_csv(table := Path(scratch, "table.csv"))
+        line = ("switch", "stimuli", table, "--words", "hid,head", "--out", Path(scratch, "run"))
+        for label, cache in (
+            ("to compile the kernels", "a"),
+            ("empty cache", "b"),
+            ("cached", "b"),
+        ):
+            command(
+                f"200 recordings, {label}", *line, "--overwrite", "--cache", Path(scratch, cache)
+            )
+
+
+def contrasts(folder: str) -> None:
+    """How often a contrast's own cue differs by a step, in the direction that phonetics gives."""
+    with tempfile.TemporaryDirectory() as cache:
+        cues = earling.switch_measure(folder, cache=cache).set_index("word")
+    for low, high, cue in (
+        ("^sh", "s", "onset_noise_hz"),
+        ("^b", "f", "onset_noise_ms"),
+        ("^b", "p", "onset_noise_ms"),
+        ("^d", "n", "onset_murmur_ms"),
+        (r"(?<=[ai])(?=\d)", "n", "final_murmur_ms"),
+        *((f"{a}$", b, "f0_slope") for a, b in ("12", "41", "42")),
+        *((f"{a}$", "3", "f0_dip") for a in "124"),
+    ):
+        pairs = [(word, re.sub(low, high, word)) for word in cues.index]
+        pairs = [(a, b) for a, b in pairs if a != b and b in cues.index]
+        steps = pd.Series(SCALES[cue].perceive(cues[cue]) / SCALES[cue].step, cues.index)
+        gaps = np.array([steps[b] - steps[a] for a, b in pairs])
+        print(
+            f"{pairs[0][0]:>6} {pairs[0][1]:6} {cue:16} {len(pairs):4} pairs: "
+            f"{np.mean(gaps >= 1):.0%} a step or more, {np.mean(gaps <= -1):.0%} the wrong way"
+        )
+
+
 if __name__ == "__main__":
-    main()
+    job, *arguments = sys.argv[1:] or ["model"]
+    {"model": main, "stimuli": stimuli, "contrasts": contrasts}[job](*arguments)

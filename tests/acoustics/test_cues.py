@@ -8,8 +8,19 @@ import soxr
 
 from earling.acoustics import cues
 from earling.acoustics.recording import Clip, measure_clip
-from earling.acoustics.vot import starts_with_stop
+from earling.acoustics.vowel import Vowel, band
 from tests.acoustics import synthetic
+
+
+def beside(samples, side, hiss=None):
+    """A plain synthetic word with 100 ms of noise around `hiss` Hz beside it, or else of murmur."""
+    time = np.arange(1600) / synthetic.RATE
+    sound = 0.1 * np.sin(2 * np.pi * 200 * time)
+    if hiss:
+        noise = np.random.default_rng(0).standard_normal(len(time))
+        sound = band(noise, 1, 400) * np.sin(2 * np.pi * hiss * time) / 4
+    start = 2400 if side == "onset" else 8000
+    return samples + np.pad(sound, (start, len(samples) - start - len(sound)))
 
 
 def save(path, samples, rate=synthetic.RATE):
@@ -53,9 +64,34 @@ def test_voice_onset_time_with_or_without_silence_before_the_word(tmp_path):
         assert (errors <= 5).sum() >= 8, errors
 
 
-def test_spelling_tells_which_words_start_with_a_stop():
-    words = ["buk", "PUTT", "cat", "ge1", "this", "city", "chin", "knee", "phone", "hid"]
-    assert [word for word in words if starts_with_stop(word)] == words[:4]
+def test_fricatives_nasals_and_tones_each_have_a_cue(tmp_path):
+    plain = synthetic.word()
+    found = measure(
+        tmp_path,
+        [
+            plain,
+            beside(plain, "onset", hiss=3500),
+            beside(plain, "onset", hiss=6000),
+            beside(plain, "onset"),
+            beside(plain, "final", hiss=6000),
+            beside(plain, "final"),
+        ],
+    )
+    lengths = found[["onset_noise_ms", "onset_murmur_ms", "final_noise_ms", "final_murmur_ms"]]
+    np.testing.assert_allclose(lengths, 100 * np.eye(5)[[4, 0, 0, 1, 2, 3], :4], atol=25)
+    np.testing.assert_allclose(found["onset_noise_hz"][1:3], [3500, 6000], rtol=0.1)
+    np.testing.assert_allclose(found["word_start"], [0.22, 0.12, 0.12, 0.12, 0.22, 0.22], atol=0.02)
+    np.testing.assert_allclose(found["f2_offset"], 1500, rtol=0.1)
+    times = np.linspace(0, 0.3, 61)
+    dipping = 200 * 2 ** (-4 * np.sin(np.pi * times / 0.3) / 12)
+    dipping[40:] /= 2  # creak
+    assert Vowel(0, 0.3, times, dipping).dip() == pytest.approx(2, abs=0.3)
+
+
+def test_a_loud_release_is_not_taken_for_the_vowel(tmp_path):
+    release = 1.5 * synthetic.word(seconds=0.05)[3000:]
+    found = measure(tmp_path, [np.r_[synthetic.word()[:8400], release] / 2])
+    assert found["vowel_start"][0] == pytest.approx(synthetic.BURST, abs=0.02)
 
 
 def test_the_format_and_the_surroundings_hardly_matter(tmp_path):
@@ -86,6 +122,7 @@ def test_faults_are_told_apart(tmp_path):
     assert check(word / np.abs(word).max()) == ""
     assert check(np.clip(3 * word, -1, 1) / 2) == "clipped"
     assert check(np.zeros(8000)) == check(np.full(8000, 0.2)) == "silent"
+    assert check(np.tile(word, 2)) == "more than one word"
     assert check(noise) == "no voiced vowel"
     assert check(word[::2], 8000) == "sampled at 8000 Hz"
 
@@ -99,11 +136,10 @@ def test_the_cache_follows_the_content(tmp_path, monkeypatch):
     assert cues.measure_clips([clip], tmp_path / "cache")[0].cues["f0"] == pytest.approx(240, abs=2)
 
 
-def test_real_vowels_agree_with_their_published_measurements(shared_data, tmp_path, monkeypatch):
+def test_real_vowels_agree_with_their_published_measurements(shared_data, tmp_path):
     folder = shared_data / "hillenbrand"
     truth = pd.read_csv(folder / "stimuli.csv").merge(pd.read_csv(folder / "measured.csv"))
     truth = truth[truth["talker"].isin(["m02", "w02"])].reset_index()
-    monkeypatch.setattr(cues, "CLIPS_PER_PROCESS", 10)
     measured = cues.measure_clips([Clip(folder / file) for file in truth["file"]], tmp_path)
     found = cues.cue_table(measured, truth["talker"], [False] * len(truth))
     errors = (found[["f0", "f1", "f2"]] / truth[["f0", "f1", "f2"]] - 1).abs().median()

@@ -116,8 +116,16 @@ def test_the_report_gives_the_verdict_and_its_cues_and_keeps_text_as_text(tmp_pa
     ]
     page = made.report.read_text(encoding="utf-8")
     assert "told apart by <i>vot</i>" in page
-    assert "predicted to notice the switch" in page
+    assert "The model notices the switch" in page
     assert "<b>$x" not in page
+
+
+def test_the_starter_answers_its_title_and_a_new_voice_is_set_apart(tmp_path):
+    text = earling.switch_design().replace("# new-voice =", "new-voice =")
+    answer, rest = run(tmp_path, text).report.read_text("utf-8").split("Do not choose a design")
+    assert "<b>The model needs 18 talkers.</b>" in answer
+    assert "new-voice" not in answer
+    assert "one-talker, test new-voice (untested)" in rest
 
 
 def test_a_sweep_judges_each_setting_by_its_own_threshold(tmp_path):

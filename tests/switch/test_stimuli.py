@@ -33,13 +33,13 @@ def activate(cues):
     return patterns.activate(cues, WORDS, USED, voice=True)
 
 
-def heard_rows(outcomes):
+def familiar_rows(outcomes):
     return outcomes[outcomes["voice"] == "heard"].set_index("talkers")
 
 
 def test_the_closed_form_equals_the_mean_of_simulated_learners():
     cues = table(5, each=2)
-    results = prediction.predict(activate(cues), cues, WORDS, USED, 0)["results"]
+    results = prediction.predict(activate(cues), cues, WORDS, USED, ["vot_ms"], 0)["results"]
     means = results.set_index(["simulation", "measure"])["mean"]
     for measure in ("match", "mismatch"):
         assert means["learners", measure] == pytest.approx(means["5-talkers", measure], abs=0.006)
@@ -55,10 +55,10 @@ def test_draws_of_talkers_agree_with_every_possible_set():
             weights = patterns.GAIN * np.array(
                 [tokens.patterns[inside & (tokens.word == w)].mean(0) for w in (0, 1)]
             )
-            tested = np.flatnonzero(inside == (voice == "heard"))
-            found.append(
-                np.mean([weights[1 - tokens.word[t]] @ tokens.patterns[t] for t in tested])
-            )
+            others = [tokens.talker == other for other in range(5) if other not in members]
+            for tested in [inside] if voice == "heard" else others:
+                wrong = weights[1 - tokens.word[tested]] * tokens.patterns[tested]
+                found.append(wrong.sum(axis=1).mean())
         row = outcomes.loc[voice, count]
         assert row["mismatch"] == pytest.approx(
             np.mean(found), abs=4 * np.std(found) / np.sqrt(prediction.DRAWS)
@@ -71,14 +71,15 @@ def test_the_threshold_is_that_of_the_reference_design_and_not_of_the_stimuli():
     pitches = 150 * 2 ** (rng.normal(0, scale.spread, 4000) / 12)
     cues = pd.DataFrame({"word": WORDS * 2000, "talker": np.arange(4000) // 2, "f0": pitches})
     reference = patterns.activate(cues, WORDS, {"f0": scale}, voice=False)
-    mean = reference.means.mean(axis=0)
-    assert patterns.respond(mean, mean).mismatch == pytest.approx(reference.typical["f0"], rel=0.04)
+    sets = reference.means[:1998].reshape(-1, patterns.TESTED_TALKERS, *reference.means.shape[1:])
+    found = patterns.respond(sets.mean(axis=1), sets.mean(axis=1))
+    assert found.match.mean() == pytest.approx(reference.typical["f0"], rel=0.04)
     assert activate(table(1)).bracket == activate(table(30, gap=0)).bracket
 
 
 def test_many_talkers_help_only_if_they_vary_and_the_words_differ():
     def shares(cues):
-        return heard_rows(prediction.by_talker_count(activate(cues), 0))["share"]
+        return familiar_rows(prediction.by_talker_count(activate(cues), 0))["share"]
 
     assert shares(table(18))[1] == 0
     assert shares(table(18))[18] > 0.6
@@ -86,12 +87,33 @@ def test_many_talkers_help_only_if_they_vary_and_the_words_differ():
     assert shares(table(18).assign(f0=200, f3=2800))[18] < 0.1
 
 
-def test_a_missing_cue_is_filled_from_its_word_and_an_absent_one_is_silent():
+def test_the_score_of_distinct_words_does_not_fall_as_talkers_are_added_or_run_out():
+    outcomes = prediction.by_talker_count(activate(table(60)), 0)
+    assert familiar_rows(outcomes)["share"].diff().min() > -0.02
+    assert np.ptp(outcomes.query("voice == 'new' and talkers > 30")["share"]) < 0.02
+
+
+def test_a_missing_value_is_filled_from_its_word():
     cues = table(3, each=2)
-    cues.loc[0, "f0"] = cues.loc[cues["word"] == "puk", "vot_ms"] = np.nan
+    cues.loc[0, "f0"] = np.nan
     tokens = activate(cues)
     np.testing.assert_allclose(*tokens.patterns[:2, tokens.banks["f0"]])
-    assert not tokens.patterns[tokens.word == 1, tokens.banks["vot_ms"]].any()
+
+
+def test_a_cue_that_one_word_lacks_is_no_evidence():
+    cues = table(3)
+    assert patterns.select_cues(cues, WORDS, USED)[1] == ["vot_ms"]
+    cues.loc[cues["word"] == "puk", "vot_ms"] = np.nan
+    scales, separating = patterns.select_cues(cues, WORDS, USED)
+    assert (list(scales), separating) == (["f0", "f3"], [])
+
+
+def test_the_search_builds_in_no_difference_that_the_words_lack():
+    cues = table(60)
+    cues["f0"] = np.random.default_rng(0).permutation(cues["f0"])
+    chosen = choice.choose(activate(cues), cues, choice.Budget(8, "talkers"), ["vot_ms"], 0)
+    pitch = np.log2(chosen["chosen"]["f0"]).groupby(cues["word"]).mean()
+    assert 12 * np.ptp(pitch) < 3
 
 
 @pytest.mark.parametrize("budget", [choice.Budget(3, "talkers"), choice.Budget(4, "tokens")])
@@ -115,14 +137,16 @@ def test_the_chosen_set_is_the_best_of_all(budget):
         if tokens.word[list(rows)].mean() == 0.5
         and (budget.unit == "tokens" or len(set(tokens.talker[list(rows)])) == 3)
     ]
-    assert tuple(choice.choose(tokens, cues, budget, 0)["chosen"].index) == max(sets, key=merit)
+    assert tuple(choice.choose(tokens, cues, budget, tokens.banks, 0)["chosen"].index) == max(
+        sets, key=merit
+    )
 
 
 def test_flagged_tokens_are_chosen_only_if_the_budget_needs_them():
     cues = table(7, gap=15)
 
     def chosen(size):
-        return choice.choose(activate(cues), cues, choice.Budget(size, "talkers"), 0)[
+        return choice.choose(activate(cues), cues, choice.Budget(size, "talkers"), USED, 0)[
             "chosen"
         ].index
 
@@ -146,7 +170,7 @@ def test_talkers_left_out_have_no_say_in_the_choice(monkeypatch):
 
     budget = choice.Budget(3, "talkers")
     monkeypatch.setattr(choice, "_search", blinded)
-    choice.choose(activate(cues), cues, budget, 0)
+    choice.choose(activate(cues), cues, budget, [*USED, "voice"], 0)
     assert (np.sum(np.logical_not(searches), axis=0) == 1).all()
 
 
@@ -197,7 +221,7 @@ def test_one_talker_is_the_classic_design(studio, tmp_path):
     run = earling.load_run(tmp_path / "run")
     assert list(run.tables["cues"])[:7] == ["file", "word", "talker", "f0", "f1", "f2", "f3"]
     np.testing.assert_allclose(run.tables["cues"]["vot_ms"], [10, 70], atol=4)
-    assert "With one talker, infants are predicted to miss" in run.report.read_text("utf-8")
+    assert "These recordings are unlikely to be enough" in run.report.read_text("utf-8")
     assert run.tables["evidence"].query("role == 'separates'")["cue"].tolist() == ["vot_ms"]
 
 
@@ -248,7 +272,7 @@ def test_layers_are_read_from_an_encoder(studio, tiny_model, tmp_path):
     run = earling.load_run(tmp_path / "run")
     assert {0, 1, 2} <= set(run.tables["layers"]["layer"])
     assert run.tables["layers"]["variance_talker"].min() > 0.1  # the voices are an octave apart
-    assert "A pretrained listener" in run.report.read_text("utf-8")
+    assert "Does a pretrained encoder" in run.report.read_text("utf-8")
 
 
 GOOD = "file,word,talker,vot\nann-buk.wav,buk,ann,\nann-puk.wav,puk,ann,\n"

@@ -16,6 +16,7 @@ STEP = 0.005  # seconds between frames
 PITCH_RANGE = (60, 800)  # from a low male voice to infant-directed speech
 VOWEL_BAND = (300, 4000)  # nasals and the voicing of a closure lie mostly below it
 PEAK_BAND = (300, 1000)  # a loud "sh", in which Praat may hear a pitch, lies above it
+PEAK_FRAMES = 20  # on each side of the loudest stretch's centre
 VOWEL_DEPTH = 20  # dB below its peak at which a vowel has ended
 LONGEST_BREAK = 0.04  # seconds of creak, which Praat calls unvoiced, that a vowel may hold
 SHORTEST_VOWEL = 0.03
@@ -44,6 +45,12 @@ class Vowel:
         first, second = np.triu_indices(len(self.times), 1)
         semitones = 12 * np.log2(self.f0[second] / self.f0[first])
         return float(np.median(semitones / (self.times[second] - self.times[first])))
+
+    def dip(self) -> float:
+        """Semitones by which the middle of the contour lies below the mean of its ends."""
+        thirds = np.array_split(np.unwrap(12 * np.log2(self.f0), period=12), 3)  # no octave jumps
+        early, middle, late = (np.median(part) if len(part) else np.nan for part in thirds)
+        return float((early + late) / 2 - middle)
 
 
 def band(samples: Floats, low: float, high: float) -> Floats:
@@ -82,7 +89,11 @@ def find_vowel(samples: Floats) -> Vowel | None:
     if not f0.any():
         return None
     sonority = decibels(band(samples, *PEAK_BAND), 0.025)[places]
-    peak = int(np.where(f0 > 0, sonority, -np.inf).argmax())
+    # The release of a final stop may be louder than a close vowel, but not for as long.
+    power = np.where(f0 > 0, 10 ** (sonority / 10), 0)
+    lasting = np.convolve(np.pad(power**0.5, PEAK_FRAMES), np.ones(2 * PEAK_FRAMES + 1), "valid")
+    near = np.abs(np.arange(len(power)) - lasting.argmax()) <= PEAK_FRAMES
+    peak = int((power * near).argmax())
     first, last = run_around(level > level[peak] - VOWEL_DEPTH, peak)
     voiced = (f0 > 0) & (times >= times[first]) & (times <= times[last])
     first, last = run_around(voiced, peak, round(LONGEST_BREAK / STEP))

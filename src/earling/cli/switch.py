@@ -11,12 +11,14 @@ from earling.cli.printing import counted
 app = typer.Typer(no_args_is_help=True, help="Predict how infants learn similar words.")
 
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same learners.")]
-Table = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV or XLSX: file, word, talker, and any cues.")
+SOURCES = "A folder of recordings, a long one with a TextGrid, or a table of file, word and talker."
+Names = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="How a folder's files are named: '{talker}/{word}_*'."),
 ]
 Stops = Annotated[
     str | None,
-    typer.Option(metavar="A,B", help="The words that start with a stop. By default, as spelt."),
+    typer.Option(metavar="A,B", help="The words that start with a stop. By default, as recorded."),
 ]
 
 
@@ -74,9 +76,14 @@ def design(
 
 @app.command()
 def stimuli(
-    table: Table,
-    words: Annotated[str, typer.Option(metavar="A,B", help="The two words of the study.")],
+    table: Annotated[
+        list[Path], typer.Argument(metavar="STIMULI...", help=f"{SOURCES} Several are compared.")
+    ],
+    words: Annotated[
+        list[str], typer.Option(metavar="A,B", help="The two words. Repeat it to compare pairs.")
+    ],
     out: RunFolder,
+    names: Names = None,
     cues: Annotated[
         str, typer.Option(metavar="f0,vot,...", help="Only these; a column of yours as NAME=STEP.")
     ] = "",
@@ -87,6 +94,9 @@ def stimuli(
     ] = None,
     choose_tokens: Annotated[
         int | None, typer.Option(metavar="N", help="Suggest the best N tokens, half for each word.")
+    ] = None,
+    vary: Annotated[
+        str | None, typer.Option(metavar="TALKER", help="Whose pitch and duration to vary.")
     ] = None,
     encoder_layers: Annotated[
         bool, typer.Option("--layers", help="Repeat it on each layer of a speech encoder.")
@@ -99,18 +109,20 @@ def stimuli(
     cache: Cache = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Predict a study from its recorded words."""
+    """Choose which recordings of two words to play to infants."""
     from earling.workflows.stimuli import switch_stimuli
 
     made = switch_stimuli(
         table,
         words,
         out,
+        names=names,
         cues=cues,
         stops=stops,
         voice=voice,
         choose_talkers=choose_talkers,
         choose_tokens=choose_tokens,
+        vary=vary,
         encoder_layers=encoder_layers,
         model=model,
         seed=seed,
@@ -118,23 +130,35 @@ def stimuli(
         cache=cache,
         overwrite=overwrite,
     )
+    for settings in made.settings.get("sets", {"": made.settings}).values():
+        if chosen := settings["folders"].get("chosen"):
+            print(f"Suggested stimuli: {made.path / chosen}")
     print(f"Report: {made.report}")
 
 
 @app.command()
 def measure(
-    table: Table,
+    table: Annotated[Path, typer.Argument(metavar="STIMULI", help=SOURCES)],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="The table of cues to write.")],
+    words: Annotated[str | None, typer.Option(metavar="A,B,...", help="Only these words.")] = None,
+    names: Names = None,
     stops: Stops = None,
     encoding: Encoding = None,
     cache: Cache = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Measure the cues of every recording in a table."""
+    """Measure the cues of every recording in a folder or a table."""
     from earling.workflows.stimuli import switch_measure
 
     cues = switch_measure(
-        table, out, stops=stops, encoding=encoding, cache=cache, overwrite=overwrite
+        table,
+        out,
+        words=words,
+        names=names,
+        stops=stops,
+        encoding=encoding,
+        cache=cache,
+        overwrite=overwrite,
     )
     print(f"Cues of {counted(len(cues), 'token')}: {out}")
 

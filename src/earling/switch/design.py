@@ -53,8 +53,8 @@ class _Table(Settings):
 
 
 class Learning(_Table):
-    rate: float = Field(0.01, gt=0, le=1)
-    equation: int = Field(1, ge=1, le=2)
+    rate: float = Field(default=0.01, gt=0, le=1)
+    equation: int = Field(default=1, ge=1, le=2)
     start: Size = 0.0
     tuning: Size = 0.0
 
@@ -94,7 +94,7 @@ class Condition(_Table):
     variability: dict[str, Spread] = Field(default_factory=dict)
     learning: Learning = Learning()
     training: Training = Training()
-    tests: dict[str, Test] = Field({"trained": Test()}, min_length=1)
+    tests: dict[str, Test] = Field(default={"trained": Test()}, min_length=1)
     reference: Reference = Reference()
 
     @property
@@ -127,8 +127,8 @@ class Design(Condition):
     """A file: a condition, variations on it, and parameters to sweep."""
 
     title: str = "A word-learning design"
-    learners: int = Field(2000, ge=1, le=10_000_000)
-    seed: int = Field(0, ge=0, le=2**63)
+    learners: int = Field(default=2000, ge=1, le=10_000_000)
+    seed: int = Field(default=0, ge=0, le=2**63)
     conditions: dict[str, dict[str, Any]] = Field(default_factory=dict)
     sweep: dict[str, Any] = Field(default_factory=dict)
 

@@ -1,71 +1,162 @@
 """The report of `earling switch stimuli`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 from markupsafe import Markup
 
 from earling.report.page import Chapter, Figures, fill, in_turn
 from earling.report.stimuli import plots
+from earling.report.tagging import strips
 from earling.runs import Run
+from earling.switch.stimuli import export
+from earling.switch.stimuli.scales import SCALES
+from earling.switch.stimuli.variation import RECORDED, VARIANTS
 
+Values = dict[str, Any]
 LISTED_COUNTS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36, 48)
-MOST_LISTED = 40  # rows of flags, or of chosen files
+MOST_LISTED = 200  # rows to check
+BOUND = 0.1  # of the bracket: a cue that adds so much to the mismatch is worth naming
 
 
 def chapter(runs: Sequence[Run]) -> Chapter:
-    pairs = "; ".join(" from ".join(run.settings["words"]) for run in runs)
-    parts = (_body(run, len(runs) > 1) for run in runs)
-    return in_turn(f"Will infants tell {pairs}?", parts)
+    sets = sorted((_values(*own) for run in runs for own in _sets(run)), key=_rank)
+    pairs = dict.fromkeys(" and ".join(own["settings"]["words"]) for own in sets)
+    title = f"Which recordings of {next(iter(pairs))} should infants hear?"
+    parts = [_body(own, number, len(sets) > 1) for number, own in enumerate(sets, 1)]
+    if len(sets) > 1:
+        title = "Which set of stimuli should infants hear?"
+        parts.insert(0, (fill("stimuli-sets.html", sets=sets), parts[0][1]))
+    return in_turn(title, parts)
 
 
-def _body(run: Run, named: bool) -> tuple[Markup, Figures]:
-    outcomes, evidence, cues = (run.tables[name] for name in ("outcomes", "evidence", "cues"))
-    heard = outcomes[outcomes["voice"] == "heard"]
-    talkers = int(heard["talkers"].max())
+def _sets(run: Run) -> Iterator[tuple[str, Run]]:
+    """A Run of several sets has each one's settings, and its name in every row."""
+    for name, settings in run.settings.get("sets", {}).items():
+        own = {key: t[t["set"] == name] if "set" in t else t for key, t in run.tables.items()}
+        tables = {key: table for key, table in own.items() if len(table)}
+        yield name, replace(run, settings=settings, tables=tables)
+    if "sets" not in run.settings:
+        yield str(run.path), run
+
+
+def _rank(values: Values) -> tuple[bool, float]:
+    best = values["best"]
+    return not values["separating"], -best.get("margin", best["share"]) if best else 0
+
+
+def _values(name: str, run: Run) -> Values:
+    def records(table: str) -> list[Any]:
+        return run.tables[table].to_dict("records") if table in run.tables else []
+
+    outcomes, cues = run.tables["outcomes"], run.tables["cues"]
+    familiar = outcomes[outcomes["voice"] == "heard"]
+    talkers = int(familiar["talkers"].max())
+    shown = familiar["talkers"].isin([*LISTED_COUNTS, talkers]) | familiar["enough"]
+    counts = familiar[shown].to_dict("records")
+    evidence = [
+        row | {"meaning": SCALES[row["cue"]].meaning if row["cue"] in SCALES else row["cue"]}
+        for row in sorted(records("evidence"), key=lambda row: row["mismatch"] / row["match"])
+    ]
+    separating = [row for row in evidence if row["role"] == "separates"]
+    shared = [row for row in evidence if row["role"] != "separates" and row["cue"] != "voice"]
+    choice = {row["test"]: row for row in records("choice")}
     used = cues[~cues["talker"].isin(run.settings["unpaired_talkers"])]
+    loudness = used.groupby("word")["intensity_db"].median()
+    return {
+        "name": name,
+        "run": run,
+        "settings": run.settings,
+        "folders": {"chosen": "", "varied": ""} | run.settings.get("folders", {}),
+        "used": used,
+        "talkers": talkers,
+        "counts": counts,
+        "enough": next((row for row in counts if row["enough"]), None),
+        "peak": next(iter(familiar[familiar["best"]].to_dict("records")), None),
+        "new": outcomes[outcomes["voice"] == "new"].set_index("talkers")["share"].to_dict(),
+        "cues": evidence,
+        "separating": separating,
+        "bound": _most(shared, "excess_one"),
+        "still_bound": _most(shared, "excess"),
+        "louder": (loudness.idxmax(), gap) if (gap := loudness.max() - loudness.min()) >= 2 else (),
+        "choice": choice,
+        "best": choice.get("heard", counts[-1]) if separating else None,
+        "flagged": cues[cues["flags"] != ""].to_dict("records"),
+        "chosen": _chosen(run),
+        "variation": [row | {"examples": _examples(run, row)} for row in records("variation")],
+        "layers": _layer_rows(run.tables.get("layers")),
+        **{table: records(table) for table in ("sensitivity", "samples", "checks")},
+    }
+
+
+def _most(cues: list[Values], excess: str) -> list[str]:
+    ranked = sorted(cues, key=lambda row: -row[excess])
+    return [row["meaning"] for row in ranked[:3] if row[excess] > BOUND]
+
+
+def _body(values: Values, number: int, several: bool) -> tuple[Markup, Figures]:
+    run, talkers, tokens = values["run"], values["talkers"], _tokens(values["run"])
+    evidence = pd.DataFrame(values["cues"])
+    measured, words = evidence[evidence["cue"] != "voice"], run.settings["words"]
+    scored = talkers > 1 and values["separating"]
     figures = {
-        "cues": plots.cue_panels(used, evidence[evidence["cue"] != "voice"], run.settings["words"]),
-        "evidence": plots.cue_evidence(evidence, talkers),
-        "talkers": plots.by_talkers(outcomes) if talkers > 1 else None,
+        "cues": plots.cue_panels(values["used"], measured, words, number if tokens else None),
+        "evidence": plots.cue_evidence(evidence, talkers) if values["separating"] else None,
+        "talkers": plots.by_talkers(run.tables["outcomes"]) if scored else None,
         "layers": plots.by_layer(run.tables["layers"]) if "layers" in run.tables else None,
     }
-    shown = heard["talkers"].isin([*LISTED_COUNTS, talkers]) | heard["enough"]
     body = fill(
         "stimuli.html",
-        run=run,
-        named=named,
+        **values,
+        number=number,
+        several=several,
         figures=figures,
-        talkers=talkers,
-        tokens=len(used),
-        counts=heard[shown].to_dict("records"),
-        enough=heard[heard["enough"]].iloc[0],
-        new=outcomes[outcomes["voice"] == "new"].set_index("talkers")["share"].to_dict(),
-        cues=evidence.sort_values("d_prime", ascending=False).to_dict("records"),
-        flagged=cues[cues["flags"] != ""].to_dict("records"),
+        tokens=tokens,
         most_listed=MOST_LISTED,
-        layers=_layer_rows(run.tables.get("layers")),
-        **{name: _records(run, name) for name in ("sensitivity", "samples", "checks", "chosen")},
-        choice={row["test"]: row for row in _records(run, "choice")},
-        alone=_records(run, "talkers"),
     )
     return body, figures
 
 
-def _records(run: Run, name: str) -> list[Any]:
-    return run.tables[name].to_dict("records") if name in run.tables else []
+def _tokens(run: Run) -> dict[int, Values]:
+    """What the player needs for each row that has audio. Those likeliest to be played go first."""
+    cues = run.tables["cues"]
+    if "word_start" not in cues or (cues := cues.dropna(subset="word_start")).empty:
+        return {}
+    wanted = (cues["flags"] != "") | cues["row"].isin(run.tables.get("chosen", cues)["row"])
+    cues = pd.concat([cues[wanted], cues[~wanted]])
+    spans = cues.assign(file=export.audio_paths(cues), start=cues.word_start, end=cues.word_end)
+    return {
+        row["row"]: token | {"name": f"{row['word']} by {row['talker']} ({row['file']})"}
+        for row, token in zip(cues.to_dict("records"), strips.tokens(spans, run.path), strict=True)
+    }
 
 
-def _layer_rows(layers: pd.DataFrame | None) -> list[dict[str, Any]]:
+def _chosen(run: Run) -> list[Any]:
+    if (chosen := run.tables.get("chosen")) is None:
+        return []
+    return chosen.assign(saved=export.file_names(chosen)).to_dict("records")
+
+
+def _examples(run: Run, row: Values) -> dict[str, list[Values]]:
+    """Each word's resynthesised files, which play from the Run's folder."""
+    folder = run.settings["folders"].get("varied")
+    if not folder or row["change"] == RECORDED:
+        return {}
+    tokens = pd.DataFrame({"word": [*run.settings["words"]] * VARIANTS, "talker": row["talker"]})
+    whole = {"start": 0, "end": 60, "origin": 0}
+    return {
+        str(word): [whole | {"source": quote(f"./{folder}/{row['change']}/{f}")} for f in files]
+        for word, files in export.file_names(tokens).groupby(tokens["word"], sort=False)
+    }
+
+
+def _layer_rows(layers: pd.DataFrame | None) -> list[Values]:
     if layers is None:
         return []
     return [
-        {
-            "layer": layer,
-            "one": rows.iloc[0],
-            "all": rows.iloc[-1],
-            "enough": rows[rows["enough"]].iloc[0],
-        }
+        {"layer": layer, "one": rows.iloc[0], "all": rows.iloc[-1]}
         for layer, rows in layers[layers["voice"] == "heard"].groupby("layer")
     ]

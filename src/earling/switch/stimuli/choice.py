@@ -1,6 +1,7 @@
 """The best stimuli within a budget, and whether they still do well for talkers left out."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import pandas as pd
 
 from earling.core.errors import EarlingError
 from earling.core.seeds import generator
+from earling.switch.design import FAMILIAR
 from earling.switch.experiment import Row, Tables
 from earling.switch.exposure import Floats, Integers
-from earling.switch.stimuli.patterns import GAIN, Tokens, respond
+from earling.switch.stimuli.patterns import GAIN, TESTED_TALKERS, Tokens, respond
 from earling.switch.tasks import Bracket, Responses
 
 FOLDS, RESTARTS, RANDOM_SETS, MOST_PASSES = 5, 4, 200, 10
@@ -44,10 +46,19 @@ class _Pool:
         )
 
 
-def usual_budget(outcomes: pd.DataFrame) -> Budget:
-    """As many talkers as are enough at random, but at most half, so that there is a choice."""
-    enough = outcomes.loc[outcomes["enough"], "talkers"].iloc[0]
-    return Budget(int(max(1, min(enough, outcomes["talkers"].max() // 2, MOST_CHOSEN))), "talkers")
+def candidates(cues: pd.DataFrame, budget: Budget | None) -> pd.DataFrame:
+    """A chosen talker brings all their tokens, but no flagged one that another can replace."""
+    clean = cues["flags"] == ""
+    needed = ~clean.groupby([cues["talker"], cues["word"]]).transform("any")
+    by_token = budget is not None and budget.unit == "tokens"
+    return cues[clean | needed | by_token].reset_index(drop=True)
+
+
+def usual_budget(cues: pd.DataFrame) -> Budget:
+    """The number of talkers that has been tested on infants, or as many as are fit for use."""
+    clean = (cues["flags"] == "").groupby(cues["talker"]).all()
+    fit = int(clean.sum()) if clean.mean() >= 0.5 else len(clean)
+    return Budget(min(fit, TESTED_TALKERS), "talkers")
 
 
 def check_budget(budget: Budget, cues: pd.DataFrame) -> None:
@@ -59,18 +70,21 @@ def check_budget(budget: Budget, cues: pd.DataFrame) -> None:
         raise EarlingError(f"--choose-{budget.unit}: use {number} from {least} to {most}")
 
 
-def choose(tokens: Tokens, cues: pd.DataFrame, budget: Budget, seed: int) -> Tables:
+def choose(
+    tokens: Tokens, cues: pd.DataFrame, budget: Budget, separating: Collection[str], seed: int
+) -> Tables:
     pool, rng = _pool(tokens, cues, budget), generator(seed, "choice")
+    searched = _without_accidents(pool, tokens, separating)
     everyone = np.ones(len(tokens.talkers), bool)
-    chosen = _search(pool, tokens, everyone, rng)
+    chosen = _search(searched, tokens, everyone, rng)
     rows = np.isin(tokens.talker, chosen) if budget.unit == "talkers" else cues.index.isin(chosen)
-    scores = [_compare("heard", pool, chosen, everyone[pool.talker], None, tokens.bracket, rng)]
+    scores = [_compare(FAMILIAR, pool, chosen, everyone[pool.talker], None, tokens.bracket, rng)]
     folds = rng.permutation(len(everyone)) % FOLDS
     for fold in np.unique(folds):
         kept = folds != fold
         if pool.has_enough(allowed := kept[pool.talker]):
             left_out = tokens.means[~kept].mean(axis=0)
-            picked = _search(pool, tokens, kept, rng)
+            picked = _search(searched, tokens, kept, rng)
             scores.append(
                 _compare("left out", pool, picked, allowed, left_out, tokens.bracket, rng)
             )
@@ -93,8 +107,17 @@ def _pool(tokens: Tokens, cues: pd.DataFrame, budget: Budget) -> _Pool:
     return _Pool(adds, tokens.talker, tokens.word, [each, each], flagged)
 
 
+def _without_accidents(pool: _Pool, tokens: Tokens, separating: Collection[str]) -> _Pool:
+    """Both words share the other cues, or the search would build in a confound, such as pitch."""
+    adds = pool.adds.copy()
+    for cue, bank in tokens.banks.items():
+        if cue not in separating:
+            adds[..., bank] = adds[..., bank].mean(axis=1, keepdims=True)
+    return replace(pool, adds=adds)
+
+
 def _merit(found: Responses, bracket: Bracket) -> Floats:
-    """The share of thresholds passed, running on below zero so that the search has a slope."""
+    """The share of thresholds passed, running on past 0 and 1 so that the search has a slope."""
     return bracket.overlap(*found) + TIE_BREAK * (found.match - found.mismatch)
 
 
@@ -130,8 +153,8 @@ def _climb(
             base -= pool.adds[chosen[place]]
             # The square of a sum, expanded: one product scores every candidate.
             cross = GAIN * np.stack([base.ravel(), base[::-1].ravel()]) @ flat.T
-            heard = np.array(respond(base, base))[:, None] + cross + alone
-            merit = _merit(Responses(*heard), bracket)
+            own = np.array(respond(base, base))[:, None] + cross + alone
+            merit = _merit(Responses(*own), bracket)
             if on_others is not None:
                 merit += _merit(Responses(*(on_others[rest].sum(axis=0) + on_others).T), bracket)
             merit[pool.kind != pool.kind[chosen[place]]] = merit[rest] = -np.inf
@@ -160,6 +183,7 @@ def _compare(
         "test": test,
         "share": share[0],
         "share_random": share[1:].mean(),
+        "margin": bracket.overlap(*found)[0] / bracket.width,
         "looking": found.looking[0],
         "looking_random": found.looking[1:].mean(),
     }

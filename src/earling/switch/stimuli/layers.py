@@ -39,7 +39,7 @@ def check_tokens(cues: pd.DataFrame, clips: Mapping[int, Clip]) -> None:
 
 
 def as_corpus(cues: pd.DataFrame, clips: Mapping[int, Clip]) -> Corpus:
-    """Each token on its own, as an infant would hear it. Its id is its row's number."""
+    """Each token on its own, as it is played to an infant. Its id is its row's number."""
     utterances = []
     for row, talker in zip(cues["row"], cues["talker"], strict=True):
         path, start, end = clips[row]

@@ -23,6 +23,26 @@ GAIN = (1 - (1 - LEARNING.rate) ** TRAINING.trials) / 2
 TUNING = 0.6  # units: patterns one unit apart then overlap by half
 VOICE, MOST_VOICES = "voice", 128  # further talkers share units, to bound the bank
 MARGIN = 3  # units beyond the last token
+TESTED_TALKERS = 18  # from whom infants learned buk and puk in Rost and McMurray (2009)
+MOST_OVERLAP = 0.75  # of the words, on a cue that separates them
+# Another vowel shifts the consonants' cues too, so beside one they must differ by more steps.
+# It takes several tokens of each word to show that the vowels do differ.
+VOWEL_CUES, STEPS_BESIDE_VOWEL, SEVERAL = ("f1", "f2"), 2.5, 4
+LEAST_AGREEMENT = 0.75  # the share of talkers whose two words differ on it in the same direction
+
+
+class ReferenceBracket(Bracket):
+    """The mismatch and the match of natural tokens from as many talkers as infants learned from.
+
+    Talkers beyond that number lower both activations, and the paper takes endless talkers to be
+    learned. So stimuli lose nothing for lying below the bracket, if the words stay as far apart.
+    """
+
+    def overlap(self, match: Floats | float, mismatch: Floats | float) -> Floats:
+        return np.asarray(np.minimum(match, self.ceiling) - mismatch)
+
+    def share(self, match: Floats | float, mismatch: Floats | float) -> Floats:
+        return np.minimum(super().share(match, mismatch), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +52,7 @@ class Tokens:
     talker: Integers  # indexes `talkers`, who all say both words
     talkers: Sequence[str]
     banks: Mapping[str, slice]
-    typical: Mapping[str, float]  # what each cue gives the wrong object in the reference
+    typical: Mapping[str, float]  # what each cue gives the right object in the reference
 
     @cached_property
     def means(self) -> Floats:
@@ -44,10 +64,11 @@ class Tokens:
 
     @property
     def bracket(self) -> Bracket:
-        """The paper's many-talker design: one cue parts the words completely, and on the others
-        endless talkers vary by the scale's fixed spread. Each cue takes its turn as the one."""
-        floor = sum(self.typical.values()) * (1 - 1 / len(self.typical))
-        return Bracket(floor, floor + GAIN)
+        """In the reference, talkers vary on every cue by its scale's fixed spread, and one cue
+        separates the words completely. Each cue takes its turn as that one."""
+        cues = sum(self.typical.values())
+        ceiling = cues + (VOICE in self.banks) * GAIN / TESTED_TALKERS
+        return ReferenceBracket(ceiling - cues / len(self.typical), ceiling)
 
     def exposure(self) -> Exposure:
         """For simulating single learners, who are trained on every talker."""
@@ -79,15 +100,41 @@ def paired(cues: pd.DataFrame, words: Sequence[str]) -> pd.DataFrame:
     return kept.reset_index(drop=True)
 
 
-def usable_cues(cues: pd.DataFrame, scales: Mapping[str, Scale]) -> dict[str, Scale]:
-    """Those that at least half the tokens of a word have."""
-    known = cues[list(scales)].notna().groupby(cues["word"]).mean().max()
+def select_cues(
+    cues: pd.DataFrame, words: Sequence[str], scales: Mapping[str, Scale], named: bool = False
+) -> tuple[dict[str, Scale], list[str]]:
+    """The model's cues, and those of them that separate the words.
+
+    Half of each word's tokens must have a value: that a cue was not measured is no evidence.
+    An optional cue that the user `named` stays whether it separates the words or not.
+    """
+    known = cues[list(scales)].notna().groupby(cues["word"]).mean().min()
     if not (usable := {cue: scale for cue, scale in scales.items() if known[cue] >= 0.5}):
         raise EarlingError(
-            "No cue has values for half the tokens of a word. Check that the recordings hold "
+            "No cue has values for half the tokens of both words. Check that the recordings hold "
             f"voiced speech, or give columns such as {', '.join(list(scales)[:3])}"
         )
-    return usable
+    gaps = {cue: _separation(cues, words, cue, scale) for cue, scale in usable.items()}
+    vowel = any(gaps.get(cue, 0) >= 1 for cue in VOWEL_CUES)
+    least = STEPS_BESIDE_VOWEL if vowel and cues["word"].value_counts().min() >= SEVERAL else 1
+    kept = {
+        cue: scale
+        for cue, scale in usable.items()
+        if named or not scale.optional or gaps[cue] >= max(least, 2 * gaps.get(scale.repeats, 0))
+    } or usable
+    return kept, [cue for cue in kept if gaps[cue] >= 1]
+
+
+def _separation(cues: pd.DataFrame, words: Sequence[str], cue: str, scale: Scale) -> float:
+    """The steps between a talker's two words; 0 if talkers disagree, or together blur it."""
+    steps = pd.Series(scale.perceive(cues[cue].to_numpy(float)) / scale.step, cues.index)
+    first, second = (steps[cues["word"] == w].groupby(cues["talker"]).median() for w in words)
+    gaps = (second - first).dropna()
+    if gaps.empty or (gaps * gaps.median() > 0).mean() < LEAST_AGREEMENT:
+        return 0
+    mean = activate(cues, words, {cue: scale}, voice=False).means.mean(axis=0)
+    match, mismatch = respond(mean, mean)
+    return float(abs(gaps.median())) if mismatch < MOST_OVERLAP * match else 0
 
 
 def activate(
@@ -109,8 +156,10 @@ def activate(
         if np.nanmax(places) - np.nanmin(places) > MOST_UNITS * acuity:
             raise EarlingError(f"{cue} spans over {MOST_UNITS} steps; check it, or widen its step")
         parts[cue] = _fill(bank(places), word, talker)
-        # The mean overlap of two Gaussian patterns whose centres are themselves Gaussian.
-        typical[cue] = GAIN * TUNING / float(np.hypot(TUNING, scale.spread * acuity / scale.step))
+        # The mean overlap of two Gaussian patterns whose centres are themselves Gaussian. The
+        # test token also overlaps itself fully, as one of those in training.
+        others = TUNING / float(np.hypot(TUNING, scale.spread * acuity / scale.step))
+        typical[cue] = GAIN * (others + (1 - others) / TESTED_TALKERS)
     if voice:
         parts[VOICE] = np.eye(min(len(talkers), MOST_VOICES))[talker % MOST_VOICES]
     edges = pairwise(accumulate((part.shape[1] for part in parts.values()), initial=0))
@@ -126,9 +175,8 @@ def bank(places: Floats) -> Floats:
 
 
 def _fill(patterns: Floats, word: Integers, talker: Integers) -> Floats:
-    """An unmeasured cue was still heard, so it takes the word's mean pattern: the talker's if
-    there is one. A word that never has the cue, such as VOT without a stop, leaves it silent."""
+    """An unmeasured token takes its word's mean pattern: the talker's own, if there is one."""
     table = pd.DataFrame(patterns)
     for groups in ([word, talker], [word]) if np.isnan(patterns).any() else ():
         table = table.fillna(table.groupby(groups).transform("mean"))
-    return np.asarray(table.fillna(0).to_numpy())
+    return np.asarray(table.to_numpy())

@@ -7,13 +7,23 @@ import pandas as pd
 
 from earling.core.seeds import generator
 from earling.switch import banks, tasks
+from earling.switch.design import FAMILIAR, NEW
 from earling.switch.experiment import Row, Tables, spread_columns
 from earling.switch.model import simulate
-from earling.switch.stimuli.patterns import LEARNING, TRAINING, VOICE, Tokens, activate, respond
+from earling.switch.stimuli.patterns import (
+    GAIN,
+    LEARNING,
+    TESTED_TALKERS,
+    TRAINING,
+    VOICE,
+    Tokens,
+    activate,
+    respond,
+)
 from earling.switch.stimuli.scales import Scale
 from earling.switch.tasks import Bracket, Responses
 
-FAMILIAR, NEW = "heard", "new"  # the talker of the test
+CANNOT_JUDGE = "cannot judge"
 DRAWS, LEARNERS = 500, 2000
 EVERY_COUNT_UP_TO = 100
 NEARLY_BEST = 0.9
@@ -22,22 +32,30 @@ MEASURES = ("match", "mismatch", "share", "looking")
 
 
 def predict(
-    tokens: Tokens, cues: pd.DataFrame, words: Sequence[str], scales: Mapping[str, Scale], seed: int
+    tokens: Tokens,
+    cues: pd.DataFrame,
+    words: Sequence[str],
+    scales: Mapping[str, Scale],
+    separating: Sequence[str],
+    seed: int,
 ) -> Tables:
-    outcomes = by_talker_count(tokens, seed)
-    sensitivity = [
-        by_talker_count(activate(cues, words, scales, VOICE in tokens.banks, acuity), seed).assign(
-            acuity=acuity
+    """With no `separating` cue the words may differ in one that is not measured: none is scored."""
+    outcomes, alone = by_talker_count(tokens, seed), _each_alone(tokens)
+    tables = {"evidence": pd.DataFrame(_cue_rows(tokens, cues, scales, separating))}
+    if separating:
+        others = (
+            outcomes
+            if acuity == 1
+            else by_talker_count(activate(cues, words, scales, VOICE in tokens.banks, acuity), seed)
+            for acuity in ACUITIES
         )
-        for acuity in ACUITIES
-    ]
-    return {
-        "results": pd.DataFrame([*_result_rows(outcomes), *_learner_rows(tokens, seed)]),
-        "outcomes": outcomes,
-        "evidence": pd.DataFrame(_cue_rows(tokens, cues, scales)),
-        "talkers": _each_alone(tokens),
-        "sensitivity": pd.DataFrame(map(_landmarks, sensitivity)),
-    }
+        tables["sensitivity"] = pd.DataFrame(map(_landmarks, ACUITIES, others))
+    else:
+        unscored = dict.fromkeys(("share", "share_low", "share_high"), np.nan)
+        outcomes = outcomes.assign(verdict=CANNOT_JUDGE, best=False, enough=False, **unscored)
+        alone = alone.assign(share=np.nan)
+    results = pd.DataFrame([*_result_rows(outcomes), *_learner_rows(tokens, seed)])
+    return {"results": results, "outcomes": outcomes, "talkers": alone, **tables}
 
 
 def by_talker_count(tokens: Tokens, seed: int) -> pd.DataFrame:
@@ -45,12 +63,13 @@ def by_talker_count(tokens: Tokens, seed: int) -> pd.DataFrame:
     means, total = tokens.means, len(tokens.talkers)
     later = np.geomspace(min(total, EVERY_COUNT_UP_TO), total, 20).round().astype(int)
     counts = np.union1d(np.arange(1, later[0]), later)
-    sizes, everyone = counts[:, None, None], means.sum(axis=0)
     rng, found = generator(seed, "talker draws"), []
     for _ in range(DRAWS):
-        sums = np.add.reduceat(means[rng.permutation(total)], np.r_[0, counts[:-1]]).cumsum(axis=0)
-        trained, unheard = sums / sizes, (everyone - sums) / (total - sizes).clip(1)
-        found.append([respond(trained, trained), respond(trained, unheard)])
+        # The new voice is always one talker's. A mean over all the others would vary ever more as
+        # they ran out, which the share's limits would turn into a trend.
+        shuffled = means[rng.permutation(total)]
+        trained = shuffled.cumsum(axis=0)[counts - 1] / counts[:, None, None]
+        found.append([respond(trained, trained), respond(trained, shuffled[-1])])
     drawn = np.array(found).transpose(1, 3, 2, 0)
     table = pd.DataFrame(
         {"talkers": count, "voice": voice, **judged(Responses(*drawn[v, n]), tokens.bracket)}
@@ -58,9 +77,9 @@ def by_talker_count(tokens: Tokens, seed: int) -> pd.DataFrame:
         for n, count in enumerate(counts)
         if voice == FAMILIAR or count < total
     )
-    heard = table[table["voice"] == FAMILIAR]
-    enough = heard.index[heard["share"] >= NEARLY_BEST * heard["share"].max()][0]
-    return table.assign(best=table.index == heard["share"].idxmax(), enough=table.index == enough)
+    share = table.loc[table["voice"] == FAMILIAR, "share"]
+    enough = (share >= NEARLY_BEST * share.max()).idxmax()
+    return table.assign(best=table.index == share.idxmax(), enough=table.index == enough)
 
 
 def judged(found: Responses, bracket: Bracket) -> Row:
@@ -76,15 +95,14 @@ def judged(found: Responses, bracket: Bracket) -> Row:
     }
 
 
-def _landmarks(outcomes: pd.DataFrame) -> Row:
-    heard = outcomes[outcomes["voice"] == FAMILIAR]
-    best = heard[heard["best"]].iloc[0]
+def _landmarks(acuity: float, outcomes: pd.DataFrame) -> Row:
+    share = outcomes.loc[outcomes["voice"] == FAMILIAR, "share"]
     return {
-        "acuity": best["acuity"],
-        "share_one": heard["share"].iloc[0],
-        "share_best": best["share"],
-        "share_all": heard["share"].iloc[-1],
-        "enough": heard.loc[heard["enough"], "talkers"].iloc[0],
+        "acuity": acuity,
+        "share_one": share.iloc[0],
+        "share_best": share.max(),
+        "share_all": share.iloc[-1],
+        "enough": outcomes.loc[outcomes["enough"], "talkers"].iloc[0],
     }
 
 
@@ -105,7 +123,7 @@ def _result_rows(outcomes: pd.DataFrame) -> Iterator[Row]:
 
 
 def _learner_rows(tokens: Tokens, seed: int) -> Iterator[Row]:
-    """Single learners, who hear all the talkers and differ in their trials and test tokens."""
+    """Single learners, trained on all the talkers, who differ in their trials and test tokens."""
     regime = banks.regime(LEARNING, TRAINING, ["first", "second"], [TRAINING.trials])
     key = int(generator(seed, "stimuli").integers(2**63))
     activation = simulate(tokens.exposure(), regime, LEARNERS, key).activation
@@ -127,17 +145,20 @@ def _each_alone(tokens: Tokens) -> pd.DataFrame:
     return table.assign(looking=found.looking).sort_values(["share", "looking"], ascending=False)
 
 
-def _cue_rows(tokens: Tokens, cues: pd.DataFrame, scales: Mapping[str, Scale]) -> Iterator[Row]:
+def _cue_rows(
+    tokens: Tokens, cues: pd.DataFrame, scales: Mapping[str, Scale], separating: Sequence[str]
+) -> Iterator[Row]:
     banks = {cue: tokens.means[..., bank] for cue, bank in tokens.banks.items()}
     together = {cue: respond(m.mean(axis=0), m.mean(axis=0)) for cue, m in banks.items()}
     strongest = max(float(found.match) for found in together.values())
     for cue, means in banks.items():
         alone, (match, mismatch) = respond(means, means), map(float, together[cue])
-        reference = tokens.typical.get(cue, 0.0)
+        reference = tokens.typical.get(cue, GAIN / TESTED_TALKERS)
+        shared = tasks.cue_role(mismatch, mismatch, strongest)
         yield {
             "cue": cue,
             "label": scales[cue].label if cue in scales else "Voice",
-            "role": tasks.cue_role(match, mismatch, strongest),
+            "role": tasks.SEPARATES if cue in separating else shared,
             "match": match,
             "mismatch": mismatch,
             "match_one": alone.match.mean(),

@@ -1,4 +1,4 @@
-"""A lab's table of stimuli: the rows of two words, their recordings, and the cues of each."""
+"""A lab's table of stimuli: the rows of two words, their recordings, and the cues that it gives."""
 
 import difflib
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from earling.acoustics import cues as acoustics
-from earling.acoustics.recording import Clip, Measured, length_fault
-from earling.acoustics.vot import starts_with_stop
+from earling.acoustics.cues import DETAILS
+from earling.acoustics.recording import Clip, length_fault
 from earling.core.errors import EarlingError
-from earling.core.time import to_ticks
 from earling.formats.tables import Table, header_key, read_table
 from earling.switch.stimuli.patterns import VOICE
 from earling.switch.stimuli.scales import SCALES, Scale, own_scale
@@ -29,11 +27,12 @@ OPTIONAL = {
         "wav",
         "recording",
     ),
-    "start": ("start s", "start time"),
-    "end": ("end s", "end time"),
+    "folder": (),
+    "start": ("start s", "start time", "onset", "onset s", "onset time", "begin", "tmin", "xmin"),
+    "end": ("end s", "end time", "offset", "offset s", "offset time", "tmax", "xmax"),
     **{cue: scale.aliases for cue, scale in SCALES.items()},
 }
-TRACKED, UNUSUAL_STEPS = ("f0", "f1", "f2", "f3", "vot_ms"), 4
+WRITTEN = (*DETAILS, "flags", "row")  # the columns of `cues.csv` that are made anew each time
 MOST_NAMED = 10  # rows in one message
 
 
@@ -47,11 +46,13 @@ class Stimuli:
     unused: list[str]  # the table's other columns
 
 
-def read_stimuli(
-    path: Path, words: Sequence[str] | None, cues: Sequence[str] = (), encoding: str | None = None
-) -> Stimuli:
+def read_stimuli_table(path: Path, encoding: str | None = None) -> Table:
+    return read_table(path, REQUIRED, OPTIONAL, encoding=encoding)
+
+
+def select_stimuli(table: Table, words: Sequence[str] | None, cues: Sequence[str] = ()) -> Stimuli:
     """The rows of `words`, or all of them. Everything is checked but the samples themselves."""
-    table = read_table(path, REQUIRED, OPTIONAL, encoding=encoding)
+    path = table.path
     cells = table.cells.assign(**{name: _one_spelling(table.cells[name]) for name in REQUIRED})
     found = _find_words(table, list(cells["word"].unique()), words)
     table = replace(table, cells=cells[cells["word"].isin(found) | (cells["word"] == "")])
@@ -67,9 +68,15 @@ def read_stimuli(
     table = replace(table, cells=table.cells[(table.cells[list(REQUIRED)] != "").all(axis=1)])
     scales = _choose_scales(table, cues)
     given = {cue: _values(table, cue, s) for cue, s in {**SCALES, **scales}.items() if cue in cells}
-    unused = [name for name in cells.columns if name not in {*REQUIRED, *OPTIONAL, *scales}]
+    unused = [
+        name for name in cells.columns if name not in {*REQUIRED, *OPTIONAL, *WRITTEN, *scales}
+    ]
     values = pd.DataFrame(given, index=table.cells.index)
-    return Stimuli(table, found, _clips(table, values), values, scales, unused)
+    clips = _clips(table, values)
+    _check_spans(table, clips, unused)
+    if clips and not cues:  # the suggested files are all equally loud
+        scales = {cue: scale for cue, scale in scales.items() if cue != "intensity_db"}
+    return Stimuli(table, found, clips, values, scales, unused)
 
 
 def refuse(path: Path, problems: Mapping[int, str]) -> None:
@@ -78,7 +85,8 @@ def refuse(path: Path, problems: Mapping[int, str]) -> None:
 
 
 def describe(path: Path, problems: Mapping[int, str]) -> str:
-    lines = [f"{path}, row {row}: {problem}" for row, problem in problems.items()]
+    place = "{}: " if path.is_dir() else "{}, row {}: "  # a folder's rows are Earling's own
+    lines = [place.format(path, row) + problem for row, problem in problems.items()]
     more = [f"and {len(lines) - MOST_NAMED} more rows"] if len(lines) > MOST_NAMED else []
     return "\n".join(lines[:MOST_NAMED] + more)
 
@@ -142,21 +150,24 @@ def _values(table: Table, cue: str, scale: Scale) -> pd.Series:
 
 
 def _clips(table: Table, given: pd.DataFrame) -> dict[int, Clip]:
-    blank = pd.Series(np.nan, table.cells.index)
-    files = table.cells.get("file", blank.map(lambda _: ""))
-    starts, ends = (table.numbers(n) if n in table.cells else blank for n in ("start", "end"))
+    home = table.path if table.path.is_dir() else table.path.parent
+    files, starts, ends = table.texts("file"), table.ticks("start"), table.ticks("end")
     clips, problems = {}, {}
-    for row, file, start, end in zip(table.cells.index, files, starts.fillna(0), ends, strict=True):
+    for row, file, folder, start, end in zip(
+        table.cells.index, files, table.texts("folder"), starts, ends, strict=True
+    ):
         if not file:
-            if given.loc[row].isna().all() and (files != "").any():
+            if given.loc[row].isna().all() and any(files):
                 problems[row] = "it has neither a file nor any cue; give one, or remove the row"
             continue
-        path = table.path.parent / file.replace("\\", "/")
-        clips[row] = Clip(path, to_ticks(start), None if np.isnan(end) else to_ticks(end))
+        # `cues.csv` names its recordings' folder, so it works wherever it is saved.
+        places = [home / own / file.replace("\\", "/") for own in (folder, "")]
+        path = next(filter(Path.is_file, places), places[0])
+        clips[row] = Clip(path, start or 0, end)
         if not path.is_file():
             problems[row] = f"there is no file {path}; give its path from the table's own folder"
-        elif start < 0 or end <= start:
-            problems[row] = "its start must be 0 or more, and before its end"
+        elif end is not None and end <= (start or 0):
+            problems[row] = "its start must be before its end"
         elif fault := length_fault(clips[row]):
             problems[row] = f"{file}: {fault}"
     refuse(table.path, problems)
@@ -168,59 +179,17 @@ def _clips(table: Table, given: pd.DataFrame) -> dict[int, Clip]:
     return clips
 
 
-def measure(stimuli: Stimuli, stops: Sequence[str] | None, cache: Path) -> pd.DataFrame:
-    """`cues.csv`. A value in the table overrides the measured one; an empty cell does not."""
-    cells, rows = stimuli.table.cells, list(stimuli.clips)
-    is_stop = cells["word"].map(starts_with_stop)
-    if stops is not None:
-        if strays := {word.casefold() for word in stops} - {w.casefold() for w in stimuli.words}:
-            raise EarlingError(f"--stops: there is no word {min(strays)!r}; name only words in use")
-        is_stop = cells["word"].str.casefold().isin([word.casefold() for word in stops])
-    measured = dict(
-        zip(rows, acoustics.measure_clips(list(stimuli.clips.values()), cache), strict=True)
-    )
-    faults = {row: f"{cells['file'][row]}: {m.fault}" for row, m in measured.items() if m.fault}
-    refuse(stimuli.table.path, faults)
-    found = acoustics.cue_table(
-        list(measured.values()), list(cells["talker"][rows]), list(is_stop[rows])
-    )
-    found = found.set_axis(rows).reindex(cells.index)
-    order = dict.fromkeys([*SCALES, *stimuli.given.columns, *acoustics.DETAILS])
-    values = stimuli.given.combine_first(found)[list(order)]
-    named = cells.reindex(columns=["file", "word", "talker"], fill_value="")
-    flags = _flags(stimuli, values, measured, is_stop)
-    return pd.concat([named, values], axis=1).assign(flags=flags, row=cells.index)
-
-
-def _flags(
-    stimuli: Stimuli, values: pd.DataFrame, measured: Mapping[int, Measured], is_stop: pd.Series
-) -> list[str]:
-    empty, odd = (
-        t.to_dict("index") for t in (values.isna(), _unusual(values, stimuli.table.cells))
-    )
-    flags = []
-    for row in values.index:
-        expected = [*stimuli.given.columns]
-        if row in measured:
-            expected += [*acoustics.CUES, *(acoustics.STOP_CUES if is_stop[row] else ())]
-        lacking = [cue for cue in dict.fromkeys(expected) if empty[row][cue]]
-        found = list(measured[row].flags) if row in measured else []
-        if lacking:
-            found.append(f"no value for {', '.join(lacking)}")
-        if strange := [cue for cue in TRACKED if odd[row][cue]]:
-            found.append(f"unusual {', '.join(strange)} for this word and talker: check the value")
-        flags.append("; ".join(found))
-    return flags
-
-
-def _unusual(values: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
-    """Where a tracker may have slipped, by an octave or to the next formant."""
-    steps = pd.DataFrame(
-        {cue: SCALES[cue].perceive(values[cue].to_numpy()) / SCALES[cue].step for cue in TRACKED},
-        values.index,
-    )
-    for name in REQUIRED:
-        steps -= steps.groupby(cells[name]).transform("median")
-    # The median of two tokens lies halfway between them, which hides half of a slip.
-    only_two = cells.groupby("talker")["word"].transform("size") == 2
-    return steps.abs().mul(1 + only_two, axis=0) > UNUSUAL_STEPS
+def _check_spans(table: Table, clips: Mapping[int, Clip], unused: Sequence[str]) -> None:
+    """Two words in one file, and numbers that tell them apart, are times under other names."""
+    if "start" in table.cells and "end" in table.cells:
+        return
+    rows = table.cells.loc[list(clips)]
+    for _, same in rows.groupby(pd.factorize(pd.Series(list(clips.values()), dtype=object))[0]):
+        if same["word"].nunique() > 1:
+            numeric = (c for c in unused if same[c].str.fullmatch(r"[\d.,:]+").all())
+            if times := [column for column in numeric if same[column].nunique() > 1]:
+                problem = (
+                    f"{same['file'].iloc[0]} is listed for two words. If {' and '.join(times[:2])} "
+                    "say where each word is, call them start and end, and give seconds"
+                )
+                refuse(table.path, {same.index[1]: problem})
