@@ -3,7 +3,7 @@
 import stat
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from importlib.metadata import version
@@ -69,8 +69,13 @@ def decoding_key() -> str:
 
 def duration(path: Path) -> int:
     """A recording's length in ticks."""
-    with _opened(path) as (_, shape, _):
-        return int(-(-shape.frames * TICKS_PER_SECOND // shape.rate))
+    frames = rate = 0
+    with suppress(OSError, Undecodable):  # opening a decoder takes twice as long as the header
+        frames, rate = (path.is_file() and extent(path).length) or (0, 0)
+    if not (frames and rate):
+        with _opened(path) as (_, shape, _):
+            frames, rate = shape.frames, shape.rate
+    return int(-(-frames * TICKS_PER_SECOND // rate))
 
 
 def sample_rate(path: Path) -> int:

@@ -2,10 +2,12 @@
 
 import os
 import re
+import struct
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 SLACK_BYTES = 512  # of padding or litter, too few to hold a speech sound
+PCM = 1  # a WAV file's code for integer samples
 TAG_BYTES = 1 << 20  # at the end of a file, in which its tags are sought
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX|LIST.{4}(INFO|adtl)|(id3|ID3) .{4}ID3", re.DOTALL)
@@ -20,6 +22,7 @@ class Undecodable(Exception):
 class Extent(NamedTuple):
     trusted: bool  # libsndfile reads all the audio and nothing else
     end: int | None = None  # the byte at which a WAV file's audio really ends
+    length: tuple[int, int] | None = None  # frames and rate, where a plain header is right
 
 
 def extent(path: Path) -> Extent:
@@ -29,7 +32,9 @@ def extent(path: Path) -> Extent:
         if magic[:4] in (b"RIFF", b"RF64") and magic[8:] == b"WAVE":
             return _wav_extent(raw, start + 12, size)
         if magic[:4] == b"fLaC":
-            return Extent(_flac_is_right(raw, start, size))
+            packed = int.from_bytes(_bytes_at(raw, start + 18, 8))
+            right, length = _flac_is_right(raw, start, size), (packed % (1 << 36), packed >> 44)
+            return Extent(right, length=length if right else None)
         if magic[:4] == b"OggS":
             return Extent(_ogg_is_single(raw, size))
         if magic[:4] == b"NIST" and b"law,embedded-shorten" in raw.read(1024):
@@ -45,7 +50,7 @@ def _bytes_at(raw: BinaryIO, position: int, count: int) -> bytes:
 
 def _wav_extent(raw: BinaryIO, start: int, size: int) -> Extent:
     """A recorder that is cut off, or writes to a pipe, never puts the length right."""
-    long_length = None
+    long_length, (codec, rate, frame_bytes) = None, (0, 0, 0)
     while True:
         head, start = _bytes_at(raw, start, 8), start + 8
         length = int.from_bytes(head[4:], "little")
@@ -53,13 +58,17 @@ def _wav_extent(raw: BinaryIO, start: int, size: int) -> Extent:
             return Extent(True)
         if head[:4] == b"data":
             break
+        if head[:4] == b"fmt " and len(fields := _bytes_at(raw, start, 16)) == 16:
+            codec, channels, rate, frame_bytes, bits = struct.unpack("<HHI4xHH", fields)
+            frame_bytes *= 8 * frame_bytes == channels * bits
         if head[:4] == b"ds64":
             long_length = int.from_bytes(_bytes_at(raw, start + 8, 8), "little")
         start += length + length % 2
     length = length if long_length is None else long_length
     stated = start + length
     if length and 0 <= size - stated < SLACK_BYTES:
-        return Extent(True, stated)
+        plain = codec == PCM and frame_bytes
+        return Extent(True, stated, (length // frame_bytes, rate) if plain else None)
     if stated <= size:
         if b"WAVEfmt " in _bytes_at(raw, stated, 17):
             raise Undecodable("it is several WAV files end to end; join them in an audio editor")

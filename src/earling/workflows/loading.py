@@ -1,6 +1,6 @@
 """The one loader: from a command's corpus and options to recordings, labels, tasks and chunks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TypedDict
@@ -10,7 +10,6 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath
 from earling.corpora import ReadOptions, read_corpus, with_alignments
-from earling.corpora.chunks import in_chunks
 from earling.corpora.named_tiers import with_tiers
 from earling.corpora.splits import assign_splits, describe_reading, without_repeats
 from earling.corpora.tasks import SURFACE, Labelled, ToneCentre, ToneForm, build_tasks
@@ -91,10 +90,16 @@ def load_tasks(
     tones: Mapping[str, ToneForm] = SURFACE,
     centre: ToneCentre = "syllable",
     split: bool = False,
+    tasks: Callable[[Corpus], Labelled] | None = None,
 ) -> Labelled:
-    """The labelled speech, in chunks of a sentence's length. No audio is in two splits or folds."""
+    """The labelled speech, in chunks of a sentence's length. No audio is in two splits or folds.
+
+    A tagger that is to be scored brings its own `tasks`.
+    """
+    from earling.corpora.chunks import in_chunks  # loads SciPy and Praat, which `inspect` is spared
+
     corpus = with_labels(load_recordings(source, split), source)
     corpus = corpus if split else without_repeats(corpus)
     require_usable(corpus, "" if source.tiers or split else OWN_TIER)
-    labelled = build_tasks(corpus, bool(source.tiers), tones, centre)
+    labelled = tasks(corpus) if tasks else build_tasks(corpus, bool(source.tiers), tones, centre)
     return replace(labelled, corpus=require_usable(in_chunks(labelled.corpus))).with_labels()

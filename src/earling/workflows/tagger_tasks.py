@@ -1,16 +1,15 @@
 """The labels that a trained tagger is compared with, for `evaluate` and `annotate` alike."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cache
 
-from earling.core.corpus import Corpus, require_usable
+from earling.core.corpus import Corpus
 from earling.core.errors import EarlingError
-from earling.corpora.chunks import in_chunks
 from earling.corpora.matching import Learned, aligned_tasks, named_tasks
 from earling.corpora.named_tiers import tiers_beside
 from earling.corpora.tasks import Labelled, Task
 from earling.learners.tagger import Tagger
-from earling.workflows.loading import OWN_TIER, Source, load_recordings, with_labels
+from earling.workflows.loading import Source, load_tasks
 
 
 def tagger_tasks(
@@ -31,16 +30,16 @@ def tagger_tasks(
 
 
 def load_tagger_tasks(source: Source, tagger: Tagger, split: bool = False) -> Labelled:
-    """As `load_tasks`, for scoring a tagger."""
-    corpus = with_labels(load_recordings(source, split), source)
-    labelled = tagger_tasks(
-        require_usable(corpus, "" if source.tiers else OWN_TIER), tagger, source
-    )
-    if not labelled.tasks:
-        have = [label for tier in corpus.tiers.values() for label in tier.classes[:8]]
-        known = [label for own in tagger.classes.values() for label in own[:8]]
-        raise EarlingError(
-            f"The labels of {corpus.root} ({', '.join(have)}) are none of the tagger's "
-            f"({', '.join(known)}). Name the tier that holds them with --tier."
-        )
-    return replace(labelled, corpus=require_usable(in_chunks(labelled.corpus))).with_labels()
+    """For scoring a tagger."""
+
+    def tasks(corpus: Corpus) -> Labelled:
+        if not (labelled := tagger_tasks(corpus, tagger, source)).tasks:
+            have = [label for tier in corpus.tiers.values() for label in tier.classes[:8]]
+            known = [label for own in tagger.classes.values() for label in own[:8]]
+            raise EarlingError(
+                f"The labels of {corpus.root} ({', '.join(have)}) are none of the tagger's "
+                f"({', '.join(known)}). Name the tier that holds them with --tier."
+            )
+        return labelled
+
+    return load_tasks(source, split=split, tasks=tasks)
