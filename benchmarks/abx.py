@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +22,7 @@ LAYER, MINUTES = 6, 20
 CASES = (("phone", True), ("tone", True), ("tone", False), ("phone", False))
 
 
-def timed(work):
+def timed(work: Callable[[], Iterable[float]]) -> list[float]:
     wall, processor = time.perf_counter(), time.process_time()
     return [*work(), time.perf_counter() - wall, time.process_time() - processor]
 
@@ -37,7 +39,7 @@ def with_fastabx(file: str) -> None:
         enumerate(zip(saved["edges"][:-1].tolist(), saved["edges"][1:].tolist(), strict=True))
     )
 
-    def both():
+    def both() -> list[float]:
         frames = torch.from_numpy(saved["frames"]).float()
         data = Dataset(labels, InMemoryAccessor(spans, frames, torch.device("cpu")))
         within = Task(data, on="label", by=["context", "talker"])
@@ -62,7 +64,7 @@ def main(corpus: str, alignments: str, python: str) -> None:
         items = Triplets.of(corpus_items(speech, task, in_context)).items.reset_index(drop=True)
         frames = item_frames(items, layer.grid, layer.arrays.__getitem__)
 
-        def both(items=items, frames=frames):
+        def both(items: Any = items, frames: Any = frames) -> Iterable[float]:
             triplets = Triplets.of(items)
             errors = triplets.errors([frames[row] for row in triplets.items.index])
             return error_tables({"": triplets}, [(("", "", LAYER), errors)])["results"].error
@@ -78,9 +80,7 @@ def main(corpus: str, alignments: str, python: str) -> None:
         print(f"{task}, {'within' if in_context else 'any'}: {len(items):,}")
         for name, run in (("Earling", ours), ("fastabx", theirs)):
             print("  {}: {:.6f} {:.6f} {:.2f} {:.2f}".format(name, *run))
-        print(
-            f"  Earling is {theirs[2] / ours[2]:.1f} x as fast ({theirs[3] / ours[3]:.1f} x by processor)"
-        )
+        print(f"  Earling is {theirs[2] / ours[2]:.1f} x faster ({theirs[3] / ours[3]:.1f} x CPU)")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +26,7 @@ import soundfile
 
 from earling import EarlingError
 from earling.acoustics import continuum_timing as timing
-from earling.acoustics.continuum import CHECKED, find_voicing
+from earling.acoustics.continuum import CHECKED, Step, find_voicing
 from earling.core import audio
 from earling.formats.textgrid import read_textgrid
 from earling.learners.tagger import load_tagger, save_tagger
@@ -65,8 +66,8 @@ def speed(tagger: str, corpus: str) -> None:
         )
         wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
-        f"{STIMULI} stimuli, {LEARNERS} learners: {wall:.1f} s, {used.ru_utime + used.ru_stime:.1f} s "
-        f"of processor time, {used.ru_maxrss / 1e6:.1f} GB"
+        f"{STIMULI} stimuli, {LEARNERS} learners: {wall:.1f} s, "
+        f"{used.ru_utime + used.ru_stime:.1f} s of processor time, {used.ru_maxrss / 1e6:.1f} GB"
     )
 
 
@@ -74,7 +75,9 @@ def recording(file: Path, start: int = 0, end: int | None = None) -> Recording:
     return Recording(file, audio.read(file, start, end), RATE)
 
 
-def summarise(name: str, cue: str, pairs, allowed: float, again=None) -> None:
+def summarise(
+    name: str, cue: str, pairs: Iterable, allowed: float, again: Callable | None = None
+) -> None:
     """`again` measures the distances from the plan in another way than Earling's own check."""
     outcomes, errors = Counter(), []
     for a, b in pairs:
@@ -83,7 +86,7 @@ def summarise(name: str, cue: str, pairs, allowed: float, again=None) -> None:
         except EarlingError:
             outcomes["refused"] += 1
             continue
-        outcomes["made" if (met := max(s.error for s in steps) <= allowed) else "missed"] += 1
+        outcomes["made" if (met := not any(s.error > allowed for s in steps)) else "missed"] += 1
         for step in steps if met else ():
             errors.extend(again(carrier, step) if again else [step.error])
     sizes = np.abs(errors)[np.isfinite(errors)]
@@ -94,7 +97,7 @@ def summarise(name: str, cue: str, pairs, allowed: float, again=None) -> None:
 
 
 def pitch(folder: str) -> None:
-    def by_praat(carrier, step):
+    def by_praat(carrier: Recording, step: Step) -> np.ndarray:
         track = parselmouth.Sound(step.samples.astype(float), RATE).to_pitch()
         times = find_voicing(carrier.samples).times[CHECKED]
         return 12 * np.log2([track.get_value_at_time(time) for time in times]) - step.planned
@@ -107,7 +110,7 @@ def pitch(folder: str) -> None:
 
 
 def duration(folder: str) -> None:
-    def by_vowel(_, step):
+    def by_vowel(_: Recording, step: Step) -> np.ndarray:
         vowel = timing.vowel_of(step.samples, RATE)
         return 1000 * (vowel.end - vowel.start) - step.planned
 
@@ -124,9 +127,9 @@ def vot(syllables: str, marked: str) -> None:
     summarise("Mandarin", "vot", (map(recording, own) for own in files if own[1].exists()), 3)
     stops = []
     for grid in sorted(Path(marked).glob("*.TextGrid")):
-        (mark,) = next(tier for tier in read_textgrid(grid) if tier.name == "vot").intervals
+        mark = next(tier for tier in read_textgrid(grid) if tier.name == "vot").intervals[0]
         word = recording(grid.with_suffix(".flac"), max(mark.start - 40_000, 0), mark.end + 200_000)
-        stops.append((mark.end - mark.start, word))
+        stops.append((mark.end - mark.start, word._replace(path=Path("unmarked"))))
     words = [word for _, word in sorted(stops, key=lambda stop: stop[0])]
     summarise("English, cut from sentences", "vot", zip(words[:40], words[-40:], strict=True), 3)
 

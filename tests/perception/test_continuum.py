@@ -5,6 +5,9 @@ import pytest
 import soundfile
 
 import earling
+from earling.core.segments import Interval, Tier
+from earling.formats.textgrid import write_textgrid
+from tests.acoustics.synthetic import word
 from tests.perception.materials import syllable, write
 
 
@@ -49,12 +52,24 @@ def stop(lag):
     return np.r_[closure, noise, syllable(130, 120, silence=(0, 0.1))]
 
 
-def test_voicing_begins_later_by_equal_steps(tmp_path):
+@pytest.mark.parametrize("marked", [False, True])
+def test_voicing_begins_later_by_equal_steps(tmp_path, marked):
     a, b = (write(tmp_path / f"{lag}.wav", stop(lag)) for lag in (12, 72))
+    for lag in (12, 72) if marked else ():
+        tier = Tier("vot", [Interval(93_750, 93_750 + 1000 * lag, "vot")])
+        write_textgrid(tmp_path / f"{lag}.TextGrid", [tier], 400_000)
     run = earling.continuum(a, b, tmp_path / "out", cue="vot", steps=5)
     lengths = [soundfile.info(run.path / file).frames for file in run.results.file]
     lags = 12 + (np.array(lengths) - len(stop(12))) / 16
-    np.testing.assert_allclose(lags, [12, 27, 42, 57, 72], atol=3)
+    np.testing.assert_allclose(lags, [12, 27, 42, 57, 72], atol=0.1 if marked else 3)
+    assert run.results.error.isna().all() == marked
+
+
+def test_a_continuum_may_run_from_prevoicing_to_aspiration(tmp_path):
+    a, b = (write(tmp_path / f"{vot}.wav", word(vot=vot)) for vot in (-80, 70))
+    plan = earling.continuum(a, b, tmp_path / "out", cue="vot", steps=6).tables["plan"]
+    np.testing.assert_allclose(plan.planned, np.linspace(-80, 70, 6), atol=6)
+    assert plan.measured.notna().sum() >= 5
 
 
 @pytest.mark.parametrize(

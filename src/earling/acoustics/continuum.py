@@ -37,10 +37,13 @@ class Step(NamedTuple):
     samples: Floats
     planned: Values  # ten pitches in semitones above 1 Hz, or one time in milliseconds
     measured: Values  # the same, from `samples`; NaN where there was nothing to measure
+    measurable: bool = True  # a VOT near zero is not, nor one that is cut at a user's marks
 
     @property
     def error(self) -> float:
         """The greatest distance from the plan, or infinity if too little could be measured."""
+        if not self.measurable:
+            return np.nan
         errors = np.abs(self.measured - self.planned)
         return float(np.nanmax(errors)) if np.isfinite(errors).mean() >= LEAST_MEASURED else np.inf
 

@@ -6,9 +6,9 @@ import numpy as np
 import soxr
 
 from earling.acoustics import vot
-from earling.acoustics.continuum import ContinuumError, Step, Values, for_analysis, loudest_vowel
+from earling.acoustics.continuum import ContinuumError, Step, for_analysis, loudest_vowel
 from earling.acoustics.resynthesis import resynthesise
-from earling.acoustics.vowel import Vowel, band, decibels, find_vowel
+from earling.acoustics.vowel import Vowel, find_vowel
 from earling.core.frames import Floats
 from earling.core.time import SAMPLE_RATE
 
@@ -17,16 +17,18 @@ EDGE = 0.15  # of a vowel at each end, whose formant transitions keep their spee
 STRETCHES = 0.15, 3  # of the rest
 SLACK = 0.0015  # seconds that a vowel may be from its plan
 FADE = 0.002  # seconds
-NUDGES = (0, -1, 1, -2, 2, -3, 3)  # milliseconds by which a cut may move, to find a clean place
+CUTBACKS = (0, 0.004, 0.008, 0.012, 0.016)  # seconds of a weak start that the vowel may lose
+NUDGES = (0, -1, 1, -2, 2)  # milliseconds by which a cut may move, to find a clean place
 
 
 class Stop(NamedTuple):
-    """A word that begins with one. Times are seconds."""
+    """A recording, and the stop in it. Times are seconds."""
 
     samples: Floats
     burst: float
     voicing: float
     level: float  # of its vowel
+    marked: bool  # by the user
 
     @property
     def vot(self) -> float:
@@ -92,13 +94,18 @@ def _in_phase(
     return float(places[match.argmax()] / rate)
 
 
-def find_stop(samples: Floats, rate: int) -> Stop:
+def find_stop(samples: Floats, rate: int, marks: tuple[float, float] | None = None) -> Stop:
+    """`marks` are the times of its burst and of its voicing, where the user gives them."""
     sound = for_analysis(samples, rate)
-    vowel = loudest_vowel(sound)
-    if (found := _landmarks(sound, vowel)) is None:
-        raise ContinuumError("no burst was found; it must be one word that begins with a stop")
-    level = sound[round(vowel.start * SAMPLE_RATE) : round(vowel.end * SAMPLE_RATE)].std()
-    return Stop(samples, *found, float(level))
+    if (found := marks or vot.landmarks(sound, loudest_vowel(sound))) is None:
+        raise ContinuumError(
+            "no clear burst was found. Give a word that begins with a stop, or mark the lag from "
+            "burst to voicing on a tier named vot, in a TextGrid of the same name."
+        )
+    vowel = sound[round(max(found) * SAMPLE_RATE) :][: SAMPLE_RATE // 10]
+    if len(vowel) < SAMPLE_RATE // 50 or not vowel.any():
+        raise ContinuumError("there is no vowel after the marked stop; check its TextGrid")
+    return Stop(samples, *found, float(vowel.std()), marks is not None)
 
 
 def vot_continuum(first: Stop, last: Stop, steps: int, rate: int) -> list[Step]:
@@ -106,26 +113,44 @@ def vot_continuum(first: Stop, last: Stop, steps: int, rate: int) -> list[Step]:
 
     A negative step keeps so much of the shorter one's prevoicing.
     """
-    short, long = sorted((first, last), key=lambda stop: stop.vot)
-    return [_with_vot(short, long, plan, rate) for plan in np.linspace(first.vot, last.vot, steps)]
+    (short, long), attempts = sorted((first, last), key=lambda stop: stop.vot), []
+    for cutback in CUTBACKS:
+        plans = np.linspace(first.vot, last.vot, steps)
+        attempts.append([_with_vot(short, long, plan, cutback, rate) for plan in plans])
+        if not any(step.error > MILLISECONDS_ALLOWED for step in attempts[-1]):
+            break
+    return min(attempts, key=lambda made: sum(step.error > MILLISECONDS_ALLOWED for step in made))
 
 
-def _with_vot(short: Stop, long: Stop, plan: float, rate: int) -> Step:
+def _with_vot(short: Stop, long: Stop, plan: float, cutback: float, rate: int) -> Step:
+    """Cuts at a user's marks stand, whatever a measurement would say."""
+    if short.marked or long.marked or -vot.SHORTEST_LEAD - 1 < plan < vot.SHORTEST_LAG:
+        made = _cut(short, long, plan / 1000, cutback, rate)
+        return Step(made, np.array([plan]), np.array([np.nan]), measurable=False)
     attempts = []
     for nudge in NUDGES:
-        seconds = (plan + nudge) / 1000
-        if plan < 0:
-            cut = short.burst + seconds
-            made = _spliced(np.zeros_like(short.samples), cut, short.samples, cut, rate)
-        else:
-            onset, cut = long.samples * short.level / long.level, long.burst + seconds
-            made = _spliced(onset, cut, short.samples, max(short.voicing, short.burst), rate)
+        made = _cut(short, long, (plan + nudge) / 1000, cutback, rate)
         vowel = find_vowel(sound := for_analysis(made, rate))
         found = vot.voice_onset_time(sound, vowel) if vowel else np.nan
         attempts.append(Step(made, np.array([plan]), np.array([found])))
         if attempts[-1].error <= MILLISECONDS_ALLOWED - 1:
             break
     return min(attempts, key=lambda step: step.error)
+
+
+def _cut(short: Stop, long: Stop, lag: float, cutback: float, rate: int) -> Floats:
+    """The burst stays where the shorter stop has it, after a closure with no voicing."""
+    closed = max(min(short.voicing, short.burst) - FADE, 0)
+    if lag < 0:
+        silenced = _spliced(short.samples, closed, 0 * short.samples, closed, rate)
+        return _spliced(silenced, short.burst + lag, short.samples, short.burst + lag, rate)
+    spare = len(short.samples)  # of silence, in case the longer stop has the shorter closure
+    other = np.pad(long.samples * short.level / long.level, (spare, 0))
+    release = _spliced(
+        short.samples, closed, other, spare / rate + long.burst - short.burst + closed, rate
+    )
+    vowel = max(short.voicing, short.burst) + cutback
+    return _spliced(release, short.burst + lag, short.samples, vowel, rate)
 
 
 def _spliced(head: Floats, until: float, tail: Floats, since: float, rate: int) -> Floats:
@@ -135,16 +160,3 @@ def _spliced(head: Floats, until: float, tail: Floats, since: float, rate: int) 
     rise = np.linspace(0, 1, count)
     join = head[stop - count : stop] * (1 - rise) + tail[start - count : start] * rise
     return np.concatenate([head[: stop - count], join, tail[start:]], dtype=np.float32)
-
-
-def _landmarks(sound: Values, vowel: Vowel) -> tuple[float, float] | None:
-    high = decibels(band(sound, 1200, 20_000), 0.002)[:: vot.FRAME]
-    lag = vot.voice_onset_time(sound, vowel)
-    low = decibels(band(sound, 70, 900), 0.002)[:: vot.FRAME]
-    steady = slice(*(round(1000 * time) for time in vowel.steady))
-    period = int(np.ceil(1000 / vowel.f0[:5].min()))
-    voicing = vot._onset(low, low[steady].max() - vot.VOICING_DEPTH, steady.start, period)
-    if voicing < 1000 * vowel.start - vot.PITCH_DELAY:
-        voicing = round(1000 * vowel.start)
-    burst = vot._burst(high, voicing, steady.start)
-    return None if burst is None else (burst / 1000, (burst + lag) / 1000)

@@ -108,6 +108,7 @@ def continuum(
     overwrite: Overwrite = False,
 ) -> None:
     """Make equal steps of pitch, duration or VOT between two recordings or two tones."""
+    from earling.report.listening.continuum import accuracy
     from earling.workflows.continuum import continuum
 
     try:
@@ -117,8 +118,7 @@ def continuum(
     run = continuum(
         a, b, out, cue=cue, steps=steps, tones=_parts(tones), pitch_range=hertz, overwrite=overwrite
     )
-    worst = f"{run.results.error.max():.2f} {run.settings['unit']}"
-    print(f"{counted(steps, 'step')} of {cue} in {out}. Measured again, each is within {worst}.")
+    print(f"{counted(steps, 'step')} of {cue} in {out}. {accuracy(run)}")
     print(f"Report: {run.report}")
 
 

@@ -53,8 +53,8 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
     x, given = np.asarray(steps, float), np.asarray(shares, float)
     falls = given[..., -1] < given[..., 0]
     y = np.where(falls[..., None], 1 - given, given).reshape(-1, len(x))
-    starts, curves = _candidates(tuple(x), 41, 16, STEEPEST)
-    best = starts[(_sizes(curves) - 2 * y @ curves.T).argmin(axis=1)]
+    starts, curves, sizes = _candidates(tuple(x), 41, 16, STEEPEST)
+    best = starts[(sizes - 2 * y @ curves.T).argmin(axis=1)]
     damping = np.full(len(y), 1e-3)
     for _ in range(25):  # Levenberg and Marquardt's method, on all the curves at once
         fitted, slope = _logistic(x, best), np.exp(best[:, 1:])
@@ -95,8 +95,8 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
     y, best = mean if slope > 0 else 1 - mean, np.array([[boundary, np.log(abs(slope))]])
     least, spare = float(((y - _logistic(x, best)) ** 2).sum()), len(x) - 2
     limit = least + max(least / spare, LEAST_SCATTER**2) * fdtri(1, spare, 0.95)
-    tried, curves = _candidates(tuple(x), *(shape := (401, 160)), 10 * STEEPEST)
-    kept = np.vstack([best, tried[curves.dot(-2 * y) + _sizes(curves) + y @ y <= limit]])
+    tried, curves, sizes = _candidates(tuple(x), *(shape := (321, 120)), 10 * STEEPEST)
+    kept = np.vstack([best, tried[curves.dot(-2 * y) + sizes + y @ y <= limit]])
     cell = (tried[-1] - tried[0]) / shape  # the interval ends somewhere in the grid's next cell
     low, high = kept.min(axis=0) - cell / 2, kept.max(axis=0) + cell / 2
     slopes = np.sign(slope) * np.exp([low[1], high[1] if high[1] < tried[-1, 1] else np.inf])
@@ -106,10 +106,6 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
     )
 
 
-def _sizes(curves: Values) -> Values:
-    return np.asarray(np.einsum("ij,ij->i", curves, curves))
-
-
 def _logistic(x: Values, parameters: Values) -> Values:
     return np.asarray(expit(np.exp(parameters[:, 1:]) * (x - parameters[:, :1])))
 
@@ -117,12 +113,13 @@ def _logistic(x: Values, parameters: Values) -> Values:
 @lru_cache(4)
 def _candidates(
     steps: tuple[float, ...], boundaries: int, slopes: int, steepest: float
-) -> tuple[Values, Values]:
-    """A grid of boundaries and log slopes, from the least to the greatest, and their curves."""
+) -> tuple[Values, Values, Values]:
+    """Boundaries and log slopes from least to greatest, their curves, and sums of squares."""
     x = np.array(steps)
     logs = np.linspace(np.log(0.02 / np.ptp(x)), np.log(steepest / np.diff(x).min()), slopes)
     grid = np.stack(np.meshgrid(np.linspace(x[0], x[-1], boundaries), logs), -1).reshape(-1, 2)
-    return grid, _logistic(x, grid)
+    curves = _logistic(x, grid)
+    return grid, curves, (curves**2).sum(axis=1)
 
 
 def two_step_distances(representations: ArrayLike) -> Values:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from earling.learners import psychometrics
-from earling.learners.bootstrap import FEWEST_TALKERS
+from earling.learners.bootstrap import FEWEST_TALKERS, ratio
 from earling.learners.psychometrics import Values
 from earling.perception.design import Contrast, Design
 from earling.perception.responses import Responses
@@ -43,6 +44,7 @@ class Curves(NamedTuple):
     predicted: Values
 
 
+@threadpool_limits.wrap(1, "blas")  # the products are small, and threads would only spin
 def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, pd.DataFrame]:
     """Only the tables that the design has rows for. `ids` holds each row's stimulus."""
     by_task = defaultdict(list)
@@ -58,20 +60,18 @@ def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, p
         if len(played := steps.index.intersection(ids.index)):
             contrast, levels = design.contrast(played, means), np.unique(steps)
             asked[contrast].append(answers := _answers(design, responses, played, contrast))
-            curves = {
-                model: _curves(own, responses, (model, contrast), steps, ids)
-                for model, own in answers.items()
-            }
+            curves = dict(_curves(answers, responses, contrast, steps, ids))
             alike[contrast, tuple(levels)].append(curves)
             _add_curves(rows, str(name), contrast, levels, [curves])
     pooled = {key: group for key, group in alike.items() if len(group) > 1}
     for number, ((contrast, shared), group) in enumerate(pooled.items(), 1):
         name = f"mean of {len(group)}" + (f" (set {number})" if len(pooled) > 1 else "")
         _add_curves(rows, name, contrast, np.array(shared), group)
-    if not asked and (len(design.cues) or len(design.answers) or len(design.shares)):
+    by_stimulus = len(design.cues) or len(design.answers) or len(design.shares)
+    if by_stimulus and not asked:
         contrast = design.contrast(ids.index, means)
         asked[contrast].append(_answers(design, responses, ids.index, contrast))
-    for contrast, parts in asked.items():
+    for contrast, parts in asked.items() if by_stimulus else ():
         shares = _by_stimulus(parts, contrast, ids)
         rows["cue_weights"] += _cue_weights(design.cues.groupby(ids).mean(), shares, contrast)
         rows["agreement"] += _agreement(shares, contrast)
@@ -90,31 +90,32 @@ def _answers(
     return found | ({PEOPLE: people} if len(people := design.people(rows, contrast)) else {})
 
 
-def _share(posteriors: pd.DataFrame, contrast: Contrast) -> tuple[pd.Series, pd.Series]:
+def _share(posteriors: Values, labels: pd.Index, contrast: Contrast) -> tuple[Values, Values]:
     """It is NaN where neither label was ever given. Also the probability of the two together."""
-    pair = posteriors[contrast.first] + posteriors[contrast.second]
-    return posteriors[contrast.second] / pair.where(pair > 0), pair
+    pair = [labels.get_loc(label) for label in contrast[1:]]
+    together = posteriors[:, pair].sum(axis=1)
+    return np.where(together > 0, psychometrics.second_share(posteriors, *pair), np.nan), together
 
 
 def _curves(
-    posteriors: pd.DataFrame,
+    answers: Mapping[str, pd.DataFrame],
     responses: Responses,
-    who: tuple[str, Contrast],
+    contrast: Contrast,
     steps: pd.Series,
     ids: pd.Series,
-) -> Curves:
-    (model, contrast), rows = who, posteriors.index
-    at_step = np.unique(steps)[:, None] == steps[rows].to_numpy()
-    averaging = at_step / np.where(at_step.any(axis=1), at_step.sum(axis=1), np.nan)[:, None]
-    means = pd.DataFrame(averaging @ posteriors.to_numpy(), columns=posteriors.columns)
-    predicted = psychometrics.predicted_discrimination(means)
-    distances = np.full(len(predicted), np.nan)
-    if (vectors := responses.representations.get((model, contrast.task))) is not None:
-        distances = psychometrics.two_step_distances(
-            averaging @ vectors[ids.index.get_indexer(rows)]
-        )
-    share, pair = _share(means, contrast)
-    return Curves(share.to_numpy(), pair.to_numpy(), distances, predicted)
+) -> Iterator[tuple[str, Curves]]:
+    """Rows at the same step are averaged."""
+    values, levels = steps.to_numpy(), np.unique(steps)
+    for model, posteriors in answers.items():
+        at_step = levels[:, None] == values[steps.index.get_indexer(posteriors.index)]
+        averaging = ratio(at_step.astype(float), at_step.sum(axis=1, keepdims=True))
+        means = averaging @ posteriors.to_numpy()
+        predicted = psychometrics.predicted_discrimination(means)
+        distances = np.full(len(predicted), np.nan)
+        if (vectors := responses.representations.get((model, contrast.task))) is not None:
+            own = vectors[ids.index.get_indexer(posteriors.index)]
+            distances = psychometrics.two_step_distances(averaging @ own)
+        yield model, Curves(*_share(means, posteriors.columns, contrast), distances, predicted)
 
 
 def _add_curves(
@@ -169,9 +170,12 @@ def _by_stimulus(
     parts: Sequence[Mapping[str, pd.DataFrame]], contrast: Contrast, ids: pd.Series
 ) -> dict[str, pd.Series]:
     """Each participant's share for each distinct stimulus."""
-    models = dict.fromkeys(model for part in parts for model in part)
-    joined = {model: pd.concat(part[model] for part in parts if model in part) for model in models}
-    return {m: _share(own.groupby(ids).mean(), contrast)[0].dropna() for m, own in joined.items()}
+    shares = {}
+    for model in dict.fromkeys(model for part in parts for model in part):
+        means = pd.concat(part[model] for part in parts if model in part).groupby(ids).mean()
+        own, _ = _share(means.to_numpy(), means.columns, contrast)
+        shares[model] = pd.Series(own, means.index).dropna()
+    return shares
 
 
 def _cue_weights(

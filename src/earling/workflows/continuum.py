@@ -18,6 +18,7 @@ from earling.core.progress import notice
 from earling.core.storage import StrPath, digest, file_digest, write_wav
 from earling.core.time import to_seconds
 from earling.corpora.files import safe_name
+from earling.formats.textgrid import read_textgrid
 from earling.perception.stimuli import SHORTEST, SILENT_PEAK
 from earling.runs import Run, claim, provenance
 from earling.workflows.report import publish
@@ -27,6 +28,7 @@ Found = TypeVar("Found")
 
 LONGEST = 5  # seconds
 MOST_STEPS = 100
+MARK_VOT = "Mark each lag from burst to voicing on a tier named vot, in a TextGrid of its name."
 PEAK = 0.99  # of full scale
 
 
@@ -150,9 +152,25 @@ def _duration(a: Recording, b: Recording, steps: int) -> tuple[Recording, list[S
 
 
 def _vot(a: Recording, b: Recording, steps: int) -> tuple[Recording, list[Step]]:
-    first, last = (own.find(timing.find_stop) for own in (a, b))
+    first, last = (own.find(partial(timing.find_stop, marks=_marks(own.path))) for own in (a, b))
     _require_different(abs(first.vot - last.vot), timing.MILLISECONDS_ALLOWED, "VOT", "ms")
     return a if first.vot < last.vot else b, timing.vot_continuum(first, last, steps, a.rate)
+
+
+def _marks(recording: Path) -> tuple[float, float] | None:
+    """The burst and the start of voicing, from the tier `vot` of a TextGrid beside it."""
+    grid = recording.with_suffix(".TextGrid")
+    tiers = read_textgrid(grid) if grid.is_file() else []
+    marks = [mark for tier in tiers if tier.name.lower() == "vot" for mark in tier.intervals]
+    if not marks:
+        return None
+    if len(marks) > 1 or marks[0].start == marks[0].end:
+        raise EarlingError(
+            f"{grid}: label just one interval on the tier vot, from burst to voicing"
+        )
+    notice(f"Using the stop that is marked in {grid}")
+    start, end = to_seconds(marks[0].start), to_seconds(marks[0].end)
+    return (end, start) if marks[0].label.lower().startswith(("neg", "pre")) else (start, end)
 
 
 MAKERS = {"pitch": _pitch, "duration": _duration, "vot": _vot}
@@ -168,6 +186,7 @@ def _require_different(apart: float, least: float, cue: str, unit: str) -> None:
 
 def _require_accurate(made: Sequence[Step], allowed: float, cue: str, carrier: Path) -> None:
     unit = "semitones" if cue == "pitch" else "ms"
+    advice = MARK_VOT if cue == "vot" else "Use a recording with less noise or creak."
     if missed := [
         f"step {number} " + (f"by {own.error:.1f}" if own.error < np.inf else "is not measurable")
         for number, own in enumerate(made, 1)
@@ -175,7 +194,7 @@ def _require_accurate(made: Sequence[Step], allowed: float, cue: str, carrier: P
     ]:
         raise EarlingError(
             f"Measured again, some steps from {carrier} miss their {cue} by more than {allowed} "
-            f"{unit}: {', '.join(missed[:10])}. Use a recording with less noise or creak."
+            f"{unit}: {', '.join(missed[:10])}. {advice}"
         )
 
 

@@ -17,13 +17,26 @@ def chapter(runs: Sequence[Run]) -> Chapter:
     return in_turn("A continuum", map(_view, runs))
 
 
+def accuracy(run: Run) -> str:
+    errors = run.results.error
+    within = f"within {errors.max():.2f} {run.settings['unit']} of"
+    if errors.notna().all():
+        return f"Measured again, every step is {within} its plan."
+    if errors.isna().all():
+        return "They are cut at the planned times, and were not measured again."
+    near_zero = f"Too near zero to measure: {errors.isna().sum()}."
+    return f"{near_zero} Measured again, the others are {within} their plan."
+
+
 def _view(run: Run) -> tuple[Markup, Figures]:
     steps, figure = run.results, _plan(run.tables["plan"], run.settings["cue"])
     files = [str(run.path.resolve() / file) for file in steps.file]
     spans = pd.DataFrame({"file": files, "start": 0.0, "end": steps.seconds})
     # The files lie beside the page, and keep their own sampling rate there.
     played = zip(steps.itertuples(), tokens(spans, run.path, embedded_seconds=0), strict=True)
-    return fill("continuum.html", run=run, drawing=figure, steps=list(played)), {"plan": figure}
+    return fill(
+        "continuum.html", run=run, drawing=figure, accuracy=accuracy(run), steps=list(played)
+    ), {"plan": figure}
 
 
 def _plan(plan: pd.DataFrame, cue: str) -> Figure:
