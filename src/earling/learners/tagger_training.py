@@ -70,13 +70,14 @@ class TaggerTraining:
         *,
         robust: bool = False,
         segmenters: bool = True,
+        recipe: Recipe = RECIPES[LABELLER],
     ) -> None:
         self.features = features = corpus_features(labelled.corpus, encoder, layers, cache)
         self.labelled = replace(labelled, corpus=(corpus := require_usable(features.corpus)))
-        self._seed, self._robust = seed, robust
+        self._seed, self._robust, self._recipe = seed, robust, recipe
         self._tiers = {name: widened(tier) for name, tier in corpus.tiers.items()}
         self._offsets = {name: _context(tier, encoder.grid) for name, tier in self._tiers.items()}
-        margin = max(map(max, self._offsets.values())) + 2 * RECIPES[LABELLER].shift
+        margin = max(map(max, self._offsets.values())) + 2 * recipe.shift
         self._inputs = build_inputs(
             features,
             EncoderChoice.of(encoder, layers),
@@ -152,7 +153,7 @@ class TaggerTraining:
         return Points(slices(counts), reading_times(tier.start, tier.end, READING_PERCENTS).ravel())
 
     def _labeller(self, task: str, shown: Mask, purpose: str) -> Head:
-        tier, recipe = self._tiers[task], replace(RECIPES[LABELLER], offsets=self._offsets[task])
+        tier, recipe = self._tiers[task], replace(self._recipe, offsets=self._offsets[task])
         # The robust learner judges each label by the others, so it must meet each unit only once.
         points = tier.centres if self._robust else self._reading_points(task)
         times = len(points) // len(tier)
