@@ -41,7 +41,7 @@ def test_every_learner_of_a_study_gets_a_curve_beside_peoples(tmp_path, table):
     assert list(responses) == [
         "file",
         "step",
-        "people",
+        "Human",
         "note",
         "model",
         "task",

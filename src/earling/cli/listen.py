@@ -47,6 +47,9 @@ def listen(
         str | None, typer.Option(metavar="A,B", help="The two labels that curves compare.")
     ] = None,
     cue: Annotated[list[str] | None, _repeated("--cue", "COLUMN", "A cue to weigh.")] = None,
+    people: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of people's answers.")
+    ] = None,
     unit: UnitOption = None,
     encoding: Encoding = None,
     overwrite: Overwrite = False,
@@ -63,6 +66,7 @@ def listen(
         tasks=task or (),
         labels=_parts(labels),
         cues=[name for own in cue or () for name in _parts(own)],
+        people=people,
         unit=unit,
         encoding=encoding,
         overwrite=overwrite,
@@ -74,11 +78,14 @@ def listen(
             "Mark the part to judge with the columns target_start and target_end."
         )
     learners = run.tables["learners"]
-    rows = len(run.tables["tokens"])
-    print(f"{counted(learners.model.nunique(), 'learner')} answered {counted(rows, 'row')}.")
+    rows, source = len(run.tables["tokens"]), run.settings["stimuli"]
+    who = counted(learners.model.nunique(), "learner")
+    print(f"{who} answered {counted(rows, 'row')} of {source}.")
     for own in learners.drop_duplicates(["task", "unit"]).itertuples():
         part = "target, or else its " * bool(run.settings["targets"]) + own.unit
         print(f"  {own.task} was judged on each stimulus's {part}")
+    if cues := ", ".join(run.settings["cues"]):
+        print(f"  The cues that were weighed: {cues}")
     if (curves := run.tables.get("boundaries")) is not None:
         shown = curves if len(curves) <= MOST_PRINTED else curves[curves.series_count > 1]
         for row in shown[:MOST_PRINTED].itertuples():

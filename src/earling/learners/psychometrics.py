@@ -90,7 +90,11 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
     if len(x) < FEWEST_STEPS or not crosses(mean := series.mean(axis=0)):
         return Curve(NO_BOUNDS, NO_BOUNDS)
     if len(series) >= FEWEST_TALKERS:
-        return Curve(*map(bounds, boundary_and_slope(x, resampled_means(series))))
+        boundaries, slopes = boundary_and_slope(x, means := resampled_means(series))
+        # Dropping the resamples that do not cross would make the intervals too narrow.
+        nearer_end = np.where(np.abs(means[:, 0] - 0.5) < np.abs(means[:, -1] - 0.5), x[0], x[-1])
+        boundaries = np.where(np.isnan(boundaries), nearer_end, boundaries)
+        return Curve(bounds(boundaries), bounds(np.nan_to_num(slopes)))
     boundary, slope = map(float, boundary_and_slope(x, mean))
     y, best = mean if slope > 0 else 1 - mean, np.array([[boundary, np.log(abs(slope))]])
     least, spare = float(((y - _logistic(x, best)) ** 2).sum()), len(x) - 2

@@ -76,7 +76,7 @@ class Triplets:
     def errors(self, frames: Sequence[NDArray[np.floating]]) -> Errors:
         """The mean over cells, for the frames of each of `items`. A tie is half an error."""
         edges = np.r_[0, np.cumsum([len(own) for own in frames])]
-        joined = np.concatenate(frames, dtype=np.float32)
+        joined = np.ascontiguousarray(np.concatenate(frames, dtype=np.float32))
         joined /= np.sqrt(np.maximum(np.einsum("ij,ij->i", joined, joined), 1e-30))[:, None]
         shape = 2, len(MODES), len(self.talkers), len(self.labels), len(self.labels)
 

@@ -13,10 +13,17 @@ from earling.core.progress import notice
 from earling.formats.tables import BLANKS, RowError, Table, header_key
 from earling.perception.stimuli import TIMES, Stimuli
 
-COLUMNS = {
+_ANSWERS = ("", "response", "responses", "label", "share", "proportion", "p")
+COLUMNS: dict[str, tuple[str, ...]] = {
     "step": (),
     "series": ("continuum",),
-    "people": ("human", "humans", "listeners", "response", "responses", "human response"),
+    "people": (
+        *(f"{who} {what}" for who in ("human", "people") for what in _ANSWERS),
+        "humans",
+        "listeners",
+        "response",
+        "responses",
+    ),
     "first_label": (),
     "last_label": (),
 }
@@ -126,11 +133,10 @@ def _cues(table: Table, ids: pd.Series, named: Sequence[str]) -> pd.DataFrame:
         if name == "step" or name not in COLUMNS:
             with suppress(RowError):
                 values = table.numbers(name)
-                # A participant's number varies within a stimulus, and a trial's never repeats.
-                if (
-                    1 < values.nunique() < ids.nunique()
-                    and values.groupby(ids).nunique().max() == 1
-                ):
+                # A participant's number varies within a stimulus, and a trial's counts the rows.
+                fixed = values.groupby(ids).nunique().max() == 1
+                counts = values.is_unique and (values.sort_values().diff().iloc[1:] == 1).all()
+                if fixed and values.nunique() > 1 and not counts:
                     found[name] = values
     if not named and len(found) > 2:
         found.pop("step", None)

@@ -17,10 +17,9 @@ from earling.core.corpus import Corpus, Skipped, Utterance, require_usable
 from earling.core.errors import EarlingError
 from earling.core.frames import Floats, Ticks
 from earling.core.parallel import thread_map
-from earling.core.progress import notice
 from earling.core.time import SAMPLE_RATE, to_seconds, to_ticks
 from earling.corpora.files import visible_files
-from earling.formats.tables import Aliases, Table, read_table
+from earling.formats.tables import Aliases, Table, header_key, read_table
 
 Unit = Literal["sound", "onset", "vowel"]
 Span = tuple[int, int]  # ticks
@@ -46,8 +45,13 @@ class Landmarks(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class StimulusTable(Table):
+    headers: Mapping[str, str]  # the user's own, for the columns that were renamed to ours
+
+
+@dataclass(frozen=True, eq=False)
 class Stimuli:
-    table: Table  # the rows that can be played
+    table: StimulusTable  # the rows that can be played
     corpus: Corpus  # each distinct stimulus once; `skipped` has the other rows
     ids: pd.Series  # each row's stimulus
     landmarks: Mapping[str, Landmarks]
@@ -59,28 +63,34 @@ class Stimuli:
         return np.array([self.targets.get(n) or self.landmarks[id].units[unit] for n, id in rows])
 
 
-def stimulus_table(path: Path, required: Aliases, optional: Aliases, encoding: str | None) -> Table:
+def stimulus_table(
+    path: Path, required: Aliases, optional: Aliases, encoding: str | None
+) -> StimulusTable:
     """A folder stands for its `stimuli.csv`, or else for a table of its recordings."""
-    if (path / TABLE).is_file():
-        notice(f"Using the table {path / TABLE}")
-        path /= TABLE
-    if not path.is_dir():
-        if not path.exists():
-            raise EarlingError(f"There is no {path}. Name a folder of recordings, or a table.")
-        if path.suffix.lower() not in audio.SUFFIXES:
-            return read_table(path, {**FILE, **required}, {**OPTIONAL, **optional}, encoding)
-        folder, names = path.parent, [path.name]
-    else:
+    path = path / TABLE if (path / TABLE).is_file() else path
+    if not path.exists():
+        raise EarlingError(f"There is no {path}. Name a folder of recordings, or a table.")
+    if path.is_dir():
         files = (file for file in visible_files(path) if file.suffix in audio.SUFFIXES)
         folder, names = path, sorted(("/".join((*f.place, f.name)) for f in files), key=_natural)
-    return Table(folder / TABLE, pd.DataFrame({"file": names}, range(2, 2 + len(names)), dtype=str))
+    elif path.suffix.lower() in audio.SUFFIXES:
+        folder, names = path.parent, [path.name]
+    else:
+        cells = read_table(path, {**FILE, **required}, encoding=encoding).cells
+        headers, found = {header_key(name): name for name in cells if name not in required}, {}
+        for name, aliases in {**OPTIONAL, **optional}.items():
+            if keys := [key for key in map(header_key, (name, *aliases)) if key in headers]:
+                found[name] = headers[keys[0]]
+        return StimulusTable(path, cells.rename(columns={v: k for k, v in found.items()}), found)
+    rows = pd.DataFrame({"file": names}, range(2, 2 + len(names)), dtype=str)
+    return StimulusTable(folder / "recordings", rows, {})
 
 
 def _natural(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
-def read_stimuli(table: Table) -> Stimuli:
+def read_stimuli(table: StimulusTable) -> Stimuli:
     """A row that cannot be played is skipped, with its number and the cause."""
     if table.cells.empty:
         raise EarlingError(f"{table.path.parent}: there are no stimuli. Add recordings, or rows.")
@@ -107,7 +117,7 @@ def read_stimuli(table: Table) -> Stimuli:
             else:
                 targets[row] = first - own.start, last - own.start
         if isinstance(found, str):
-            named = f"{file} (row {row})" if table.path.is_file() else file
+            named = f"{file} (row {row})" if table.path.suffix else file
             skipped.append(Skipped(f"row {row}", named, found))
         else:
             ids[row], used[found[0]] = found[0].id, found[1]

@@ -16,7 +16,7 @@ from earling.core.progress import notice, progress
 from earling.core.storage import StrPath
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder, FrameSource, check_layers
 from earling.encoders.features import Features, corpus_features
-from earling.formats.tables import ColumnsError, Table
+from earling.formats.tables import ColumnsError
 from earling.learners.inference import by_encoder, cached_posteriors
 from earling.learners.tagger import Tagger
 from earling.perception.abx import Errors, Triplets
@@ -28,7 +28,7 @@ from earling.perception.abx_items import (
     sample_talkers,
 )
 from earling.perception.responses import is_learner, load_learners
-from earling.perception.stimuli import TABLE, Unit, read_stimuli, stimulus_table
+from earling.perception.stimuli import TABLE, StimulusTable, Unit, read_stimuli, stimulus_table
 from earling.runs import Run, claim, provenance, skipped_table
 from earling.workflows.loading import LabelOptions, Source, load_tasks
 from earling.workflows.report import publish
@@ -128,7 +128,7 @@ def _encoders(
     return found
 
 
-def _table(path: Path, on: str | None, source: Source) -> tuple[Table, str] | None:
+def _table(path: Path, on: str | None, source: Source) -> tuple[StimulusTable, str] | None:
     """A table of stimuli has a column of categories. Any other file is a corpus's manifest."""
     is_table = path.suffix.lower() in (".csv", ".tsv", ".xlsx") or (path / TABLE).is_file()
     if is_table and not (source.tiers or source.alignments):
@@ -143,7 +143,9 @@ def _table(path: Path, on: str | None, source: Source) -> tuple[Table, str] | No
     return None
 
 
-def _table_items(table: Table, on: str, unit: Unit, in_context: bool) -> tuple[Corpus, Items]:
+def _table_items(
+    table: StimulusTable, on: str, unit: Unit, in_context: bool
+) -> tuple[Corpus, Items]:
     for name in (on, *table.cells.columns.intersection(["talker"])):
         if (blank := table.cells[name] == "").any():
             table.fail(blank.idxmax(), name, "is empty; fill it in, or remove the row")

@@ -13,6 +13,7 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath, digest, file_digest
 from earling.core.time import TICKS_PER_SECOND, to_seconds
+from earling.formats.tables import header_key
 from earling.learners.tagger import Tagger
 from earling.perception.analysis import analyse
 from earling.perception.design import COLUMNS, Design
@@ -35,6 +36,7 @@ def listen(
     tasks: Sequence[str] = (),
     labels: Sequence[str] = (),
     cues: Sequence[str] = (),
+    people: str | None = None,
     unit: Unit | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
@@ -43,6 +45,7 @@ def listen(
 
     `model` is a tagger, `mandarin` or a study's Run, or a list of these. `labels` names the two
     labels that curves and cue weights compare, and `unit` the part of each stimulus to label.
+    `people` names the column of people's answers, if it has no usual name.
     """
     models = [model] if isinstance(model, str | PathLike) else list(model)
     taggers, labels = load_learners(models, learners), [str(label) for label in labels]
@@ -53,7 +56,13 @@ def listen(
     if labels and not any(len({*labels} & own) == len(labels) == 2 for own in classes.values()):
         known = "; ".join(f"{task}: {' '.join(sorted(own)[:80])}" for task, own in classes.items())
         raise EarlingError(f"--labels takes two labels of one task, as in 1,2. There are {known}")
-    table = stimulus_table(Path(stimuli), {}, COLUMNS, encoding)
+    table = stimulus_table(
+        Path(stimuli), {}, COLUMNS | ({"people": (people,)} if people else {}), encoding
+    )
+    if people and header_key(table.headers.get("people", "")) != header_key(people):
+        raise EarlingError(
+            f"--people: {stimuli} must have a column {people!r}, and none named people"
+        )
     size = len(table.cells) * sum(len(taggers[name].classes[task]) for name, task in units)
     if size > MOST_RESPONSES:
         raise EarlingError(
@@ -73,7 +82,7 @@ def listen(
         }
         settings = {
             "models": [str(own) for own in models],
-            "stimuli": str(stimuli),
+            "stimuli": str(table.path if table.path.is_file() else stimuli),
             "labels": labels,
             "cues": list(design.cues.columns),
             "talkers": [talker for talker in played.corpus.speakers if talker],
@@ -111,9 +120,10 @@ def _own_columns(stimuli: Stimuli, design: Design) -> pd.DataFrame:
         else:
             values = stimuli.table.numbers(name)
             cells[name] = values.astype(int) if (values % 1 == 0).all() else values
+    own = dict(stimuli.table.headers)
     for name in cells.columns.intersection(ADDED):
         notice(f"The table's column {name} is called stimulus_{name} in the results")
-    return cells.rename(columns={name: f"stimulus_{name}" for name in ADDED})
+    return cells.rename(columns=own | {name: f"stimulus_{name}" for name in ADDED})
 
 
 def _response_tables(cells: pd.DataFrame, responses: Responses) -> dict[str, pd.DataFrame]:
