@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import earling
-from earling.corpora.tasks import matched
 from earling.encoders.features import corpus_features
 from earling.learners import head
 from earling.learners.tagger import load_tagger
@@ -14,7 +13,8 @@ from earling.study.evaluation import TrialResult
 from earling.study.evidence import Evidence
 from earling.study.learners import LEARNERS
 from earling.study.settings import Trial
-from earling.workflows.loading import Source, load_tasks
+from earling.workflows.loading import Source
+from earling.workflows.tagger_tasks import load_tagger_tasks
 
 CONDITIONS = """
 probes = ["memorisation", "categorical", "clustering", "layers", "continua"]
@@ -54,8 +54,7 @@ def assert_scores_alike(run, learner, condition, speech):
         run.tables["taggers"].query("learner == @learner and condition == @condition").folder
     )
     tagger = load_tagger(run.path / folder)
-    labelled = load_tasks(Source(speech, alignments=speech), *tagger.tone_task, split=True)
-    labelled = matched(labelled, tagger.classes).renamed({task: task for task in tagger.tasks})
+    labelled = load_tagger_tasks(Source(speech, alignments=speech), tagger, split=True)
     features = corpus_features(labelled.corpus, tagger.encoder(), tagger.description.encoder.layers)
     again = score_tables(answer(tagger, labelled.tasks, features))["results"]
     own = run.results.query("learner == @learner and condition == @condition")

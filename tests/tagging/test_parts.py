@@ -129,7 +129,7 @@ def test_the_strictest_fair_folds_are_chosen(tmp_path, talkers, counts, kind):
 def test_a_long_recording_is_cut_between_units_and_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "BLOCK_TICKS", 11_000_000)
     units = record(tmp_path / "long.wav", 120, 0)
-    corpus = named_tiers.with_tiers(named_tiers.whole_recordings(read_corpus(tmp_path)), ["melody"])
+    corpus = named_tiers.with_tiers(read_corpus(tmp_path, whole=True), ["melody"])
     parts, samples = zip(*chunks.read_chunks(corpus.utterances[0]), strict=True)
     assert len(parts) > 3 and max(part.seconds for part in parts) <= 15
     np.testing.assert_array_equal(np.concatenate(samples), soundfile.read(tmp_path / "long.wav")[0])
@@ -143,7 +143,7 @@ def test_a_long_recording_is_cut_between_units_and_loses_nothing(tmp_path, monke
 
 def test_the_numpy_networks_are_the_ones_that_torch_trained(tmp_path, whisper):
     record(tmp_path / "a.wav", 20, 0)
-    corpus = named_tiers.with_tiers(named_tiers.whole_recordings(read_corpus(tmp_path)), ["melody"])
+    corpus = named_tiers.with_tiers(read_corpus(tmp_path, whole=True), ["melody"])
     training = TaggerTraining(build_tasks(corpus, named=True), Encoder(whisper), [1, 2])
     tier, every = corpus.tiers["melody"], np.ones(20, bool)
     head = training._labeller("melody", every, "all")

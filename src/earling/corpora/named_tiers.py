@@ -16,12 +16,6 @@ from earling.corpora.tiers import speaker_and_role
 from earling.corpora.tones import Tiers
 
 
-def whole_recordings(corpus: Corpus) -> Corpus:
-    """Undivided and untranscribed. The reader takes a tier that it does not know for turns."""
-    names = dict.fromkeys(utterance.recording for utterance in corpus.utterances)
-    return replace(corpus, utterances=tuple(corpus.wholes[name] for name in names))
-
-
 def with_tiers(
     corpus: Corpus, names: Sequence[str], source: StrPath | None = None, encoding: str | None = None
 ) -> Corpus:

@@ -1,6 +1,6 @@
 """What is to be learned or scored: a corpus's tiers as tasks. Every command builds them here."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -161,21 +161,3 @@ def check_learnable(labelled: Labelled) -> None:
                 f"{len(tier)} units. Learning takes {FEWEST_UNITS} units or more, and from 2 to "
                 f"{MOST_CLASSES} labels that recur. Label more units, or name another --tier."
             )
-
-
-def matched(labelled: Labelled, classes: Mapping[str, Collection[str]]) -> Labelled:
-    """Under the names of a tagger's tasks, whose `classes` these are: by name, or by labels."""
-    names: dict[str, str] = {}
-    for name, tier in labelled.corpus.tiers.items():
-        overlap = {task: len({*own} & {*tier.classes}) for task, own in classes.items()}
-        task = name if name in overlap else max(overlap, key=overlap.__getitem__)
-        if overlap[task] and (task == name or task not in names):
-            names[task] = name
-    if not names:
-        have = [label for tier in labelled.corpus.tiers.values() for label in tier.classes[:8]]
-        known = [label for own in classes.values() for label in list(own)[:8]]
-        raise EarlingError(
-            f"The labels of {labelled.corpus.root} ({', '.join(have)}) are none of the tagger's "
-            f"({', '.join(known)}). Name the tier that holds them with --tier."
-        )
-    return labelled.renamed({name: task for task, name in names.items()})

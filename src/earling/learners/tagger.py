@@ -12,7 +12,6 @@ import safetensors.numpy
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from earling.acoustics import contours
-from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
 from earling.core.frames import Floats, Ticks
 from earling.core.progress import notice
@@ -127,17 +126,6 @@ class Tagger:
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
         return {name: task.classes for name, task in self.tasks.items()}
-
-    @property
-    def tone_task(self) -> tuple[dict[str, ToneForm], ToneCentre]:
-        """How to build tasks that compare like with like. Surface tones, unless it says."""
-        tone = self.tasks.get("tone")
-        return {"tone": (tone and tone.form) or "surface"}, tone.centre if tone else "syllable"
-
-    def pitch_ranges(self, utterances: Sequence[Utterance]) -> dict[tuple[str, str], Floats]:
-        """Those of the talkers, if any of its networks reads them."""
-        wanted = any(task.in_context for task in self.tasks.values())
-        return contours.talker_ranges(utterances) if wanted else {}
 
     def layers(self, task: str, network: str) -> list[Floats]:
         """Each layer's weight and bias, in turn."""
