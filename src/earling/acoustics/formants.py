@@ -16,7 +16,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from earling.acoustics.pitch import BATCH, Floats, kernel
+from earling.acoustics.pitch import BATCH, Floats, Singles, kernel
 from earling.acoustics.vowel import STEP, Vowel
 from earling.core.time import SAMPLE_RATE
 
@@ -40,16 +40,14 @@ def formants_at(
     for first in range(0, len(times), BATCH):
         rows = slice(first, first + BATCH)
         spectra = scipy.fft.rfft(windows[places[rows]] * _gaussian(), SIZE)
-        power = (spectra.real**2 + spectra.imag**2).astype(np.float64)
+        power = spectra.real**2 + spectra.imag**2
         for number, ceiling in enumerate(ceilings):
-            top, cosines = _band(ceiling, nyquist)
-            correlation = np.einsum("fb,lb->fl", power[:, : cosines.shape[1]], cosines)
-            _resonances(correlation, top, hertz[number, rows], widths[number, rows])
+            _resonances(power, *_band(ceiling, nyquist), hertz[number, rows], widths[number, rows])
     return hertz, widths
 
 
 @cache
-def _gaussian() -> NDArray[np.float32]:
+def _gaussian() -> Singles:
     away = (np.arange(WINDOW) - (WINDOW - 1) / 2) / (WINDOW + 1)
     return (np.exp(-48 * away**2) - np.exp(-12)).astype(np.float32)
 
@@ -71,12 +69,17 @@ def _band(ceiling: float, nyquist: float) -> tuple[float, Floats]:
 
 
 @kernel
-def _resonances(correlation: Floats, top: float, hertz: Floats, widths: Floats) -> None:
+def _resonances(power: Singles, top: float, cosines: Floats, hertz: Floats, widths: Floats) -> None:
     """Levinson's recursion, then the polynomial's roots by Laguerre's method."""
-    order = correlation.shape[1] - 1
-    poly = np.empty(order + 1, np.complex128)
-    for frame in range(len(correlation)):
-        row, error = correlation[frame], correlation[frame, 0] * (1 + 1e-9)
+    order = len(cosines) - 1
+    row, poly = np.empty(order + 1), np.empty(order + 1, np.complex128)
+    for frame in range(len(power)):
+        for lag in range(order + 1):
+            total = 0.0
+            for place in range(cosines.shape[1]):
+                total += power[frame, place] * cosines[lag, place]
+            row[lag] = total
+        error = row[0] * (1 + 1e-9)
         if not error > 0:
             continue
         poly[0] = 1

@@ -21,6 +21,7 @@ FEWEST_FRAMES = 3
 STEEPEST = (2.5, 1, 8)  # semitones in a step, more for each frame that it spans, and at most
 MATCH, WEAKER = 1.5, 0.15  # how far a mended pitch may lie from the octave, and how much weaker
 PULSE, PULSE_REACH, PULSE_DEPTH = 32, 11, 9  # samples to a level; levels on each side; dB
+RINGING, CLEAR = 1.8, 0.8  # times the talker's median; an autocorrelation
 CREAK_DEPTH = 25  # dB below the syllable's peak
 UNVOICED, VOICED, MENDED, REMOVED, CREAK = range(5)  # what a frame is
 
@@ -76,10 +77,16 @@ class Voice(NamedTuple):
         )
         if len(breaks):
             self._mend(own, np.split(voiced, breaks + 1), usual, hertz, state)
-        if np.isfinite(hertz).sum() < min(FEWEST_FRAMES, len(hertz)):
-            state[np.isfinite(hertz)], hertz[:] = UNVOICED, np.nan
+        kept = np.isfinite(hertz)
+        if kept.sum() < min(FEWEST_FRAMES, len(hertz) / 2):
+            state[kept], hertz[:] = UNVOICED, np.nan
+        elif hertz[kept].mean() > RINGING * usual:
+            # In creak, a first formant that rings on passes for a high pitch, but not a clear one.
+            clarity = self.candidates.strength[own][kept].max(axis=1).mean()
+            if clarity < CLEAR:
+                state[kept], hertz[:] = REMOVED, np.nan
         creak = np.isnan(hertz) & self.pulsed[own] & (level > level.max() - CREAK_DEPTH)
-        if creak.sum() >= FEWEST_FRAMES:
+        if (creak[2:] & creak[1:-1] & creak[:-2]).any():
             state[creak] = CREAK
         return hertz, state
 

@@ -20,9 +20,11 @@ from earling.core.progress import progress
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND, to_seconds
 from earling.measurement.tokens import Rows, Tokens
 
+Sound = tuple[Singles, float]  # samples, and the highest frequency in them
 Columns = dict[str, NDArray[Any]]
 BLOCK, MARGIN = 12 * TICKS_PER_SECOND, 300_000  # ticks of tokens that are read at once; more audio
-SAMPLE_SECONDS, SAMPLE_VOWELS = 60, 60  # of each talker
+SAMPLE_SECONDS, SAMPLE_VOWELS, ROUGH_STEP = 60, 40, 0.03  # of each talker; between frames
+MIDDLING_PITCH, PRAATS_CEILING = 170, 5500  # for a talker whose sample has no voice
 STEADY_PLACES = np.linspace(*STEADY, 7)
 SHORTEST = 0.025  # seconds: a formant's window
 SILENT, CLIPPED = 1e-10, 0.002  # a mean square; a share of samples at full scale
@@ -99,52 +101,60 @@ class Measurer:
         self.faults: dict[Utterance, str] = {}
 
     def run(self) -> None:
-        samples: dict[str, list[Block]] = {}
-        for number in np.random.default_rng(0).permutation(len(self.blocks)):
-            own = samples.setdefault(self.blocks[number].span.speaker, [])
+        sampled: dict[str, list[Block]] = {}
+        rest = []
+        for number in np.random.default_rng(0).permutation(len(self.blocks)).tolist():
+            own = sampled.setdefault(self.blocks[number].span.speaker, [])
             if sum(block.span.seconds for block in own) < SAMPLE_SECONDS:
                 own.append(self.blocks[number])
-        with progress("Measuring", sum(map(len, samples.values())) + len(self.blocks)) as advance:
-            for name, talker in zip(
-                samples, thread_map(self._talker, samples.values()), strict=True
-            ):
-                self.talkers[name] = talker
-                advance(len(samples[name]))
-            for _ in thread_map(self._measure, self.blocks):
+            else:
+                rest.append(number)
+        with progress("Measuring", len(self.blocks)) as advance:
+            for count in thread_map(self._begin, sampled.values()):
+                advance(count)
+            blocks = [self.blocks[number] for number in sorted(rest)]
+            for _ in thread_map(lambda block: self._measure(block, self._read(block)), blocks):
                 advance(1)
 
-    def _read(self, block: Block) -> tuple[Singles, float] | None:
-        """The samples, and the highest frequency in them."""
+    def _read(self, block: Block) -> Sound | None:
         try:
-            return audio.read_utterance(block.span), audio.sample_rate(block.span.audio) / 2
+            samples = audio.read_utterance(block.span)
+            return samples - samples.mean(), audio.sample_rate(block.span.audio) / 2
         except audio.AudioError as error:
             self.faults[block.span] = error.reason
             return None
 
-    def _talker(self, blocks: Sequence[Block]) -> Talker:
+    def _begin(self, blocks: Sequence[Block]) -> int:
+        """Fit a talker's settings to these blocks, and measure them while their audio is at hand."""
+        sounds = [self._read(block) for block in blocks]
         pitches, costs = [np.empty(0)], []
-        for block in blocks:
-            if not (read := self._read(block)):
+        for block, sound in zip(blocks, sounds, strict=True):
+            if not sound:
                 continue
             origin = to_seconds(block.span.start)
-            rough = Voice.of(read[0], *voice.WIDEST, 2 * voice.STEP)
+            rough = Voice.of(sound[0], *voice.WIDEST, ROUGH_STEP)
             spans = self._spans[block.syllables, :2] - origin
             pitches += [rough.hertz[rough.frames(*span)] for span in spans]
             edges = self._edges[block.phones[self._vowels[block.phones]]] - origin
             longest = np.argsort(edges[:, 0] - edges[:, 1])[: -(-SAMPLE_VOWELS // len(blocks))]
-            costs += list(_steady(*read, _sounding(rough, edges[longest]), formants.CEILINGS)[1].T)
+            costs += list(_steady(*sound, _sounding(rough, edges[longest]), formants.CEILINGS)[1].T)
         hertz = (pitch := np.concatenate(pitches))[np.isfinite(pitch)]
-        usual = float(np.median(hertz)) if len(hertz) else 170
+        usual = float(np.median(hertz)) if len(hertz) else MIDDLING_PITCH
         best = formants.fit_ceiling(np.array(costs)[..., None], usual) if costs else None
-        ceiling = 5500 if best is None else formants.CEILINGS[best]
-        return Talker(*voice.pitch_range(hertz), usual, ceiling)
+        ceiling = PRAATS_CEILING if best is None else formants.CEILINGS[best]
+        self.talkers[blocks[0].span.speaker] = Talker(
+            *voice.pitch_range(hertz), usual, ceiling
+        )
+        for block, sound in zip(blocks, sounds, strict=True):
+            self._measure(block, sound)
+        return len(blocks)
 
-    def _measure(self, block: Block) -> None:
-        if not (read := self._read(block)):
+    def _measure(self, block: Block, sound: Sound | None) -> None:
+        if not sound:
             self.syllables["flag"][block.syllables] = Flag.UNREADABLE_AUDIO
             self.phones["flag"][block.phones] = Flag.UNREADABLE_AUDIO
             return
-        samples, nyquist = read[0] - read[0].mean(), read[1]
+        samples, nyquist = sound
         talker, origin = self.talkers[block.span.speaker], to_seconds(block.span.start)
         speech = Voice.of(samples, talker.pitch_floor, talker.pitch_ceiling)
         spans, edges = self._spans[block.syllables] - origin, self._edges[block.phones] - origin
@@ -185,7 +195,7 @@ class Measurer:
             + Flag.OCTAVE_JUMP_MENDED * bool(counts[voice.MENDED])
             + Flag.PITCH_JUMP_REMOVED * bool(counts[voice.REMOVED])
             + Flag.LITTLE_VOICING * (0 < sounding < len(state) / 2)
-            + Flag.NO_VOICING * (not sounding)
+            + Flag.NO_VOICING * (not sounding and not counts[voice.REMOVED])
         )
         return hertz
 

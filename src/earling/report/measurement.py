@@ -127,15 +127,22 @@ def _by_talker(run: Run) -> Figure:
     shown = {}
     for number, (axes, name) in enumerate(zip(grid.flat, names, strict=False)):
         _panel(axes, name, not number % columns)
-        for tone, rows in contours[contours.speaker == name].groupby("tone"):
-            (shown[_name(tone, run)],) = axes.plot(_time(rows, run), rows.f0_z, **styles[tone])
-            end = rows.iloc[-1]
-            axes.text(98, end.f0_z, end.chao, color=styles[tone]["color"], size=8, va="center")
+        own = sorted(contours[contours.speaker == name].groupby("tone"), key=_final_height)
+        for place, (tone, rows) in zip(np.linspace(0, 1, len(own) + 2)[1:], own, strict=False):
+            (shown[tone],) = axes.plot(_time(rows, run), rows.f0_z, **styles[tone])
+            colour = styles[tone]["color"]
+            axes.text(0.87, place, rows.chao.iloc[0], color=colour, size=8, transform=axes.transAxes)
         axes.set_xlim(0, 115)
     for axes in grid.flat[len(names) :]:
         axes.remove()
-    figure.legend(shown.values(), shown, loc="upper center", ncols=6, fontsize=9)
+    tones = sorted(shown)
+    lines, labels = [shown[tone] for tone in tones], [_name(tone, run) for tone in tones]
+    figure.legend(lines, labels, loc="upper center", ncols=6, fontsize=9)
     return figure
+
+
+def _final_height(group: tuple[str, pd.DataFrame]) -> float:
+    return float(group[1].f0_z.iloc[-1])
 
 
 def _by_neighbour(run: Run) -> Figure | None:
