@@ -77,3 +77,16 @@ def random_stop(seed):
         voice_bar=rng.uniform(-20, -8),
     )
     return samples, vot
+
+
+def pulses(periods, heights=1.0):
+    """A vowel whose glottal pulses lie so many seconds apart."""
+    places = np.round(np.cumsum(periods) * RATE).astype(int)
+    source = np.zeros(places[-1] + 1)
+    source[places] = heights
+    time = np.arange(RATE // 25) / RATE
+    ringing = sum(
+        gain * np.exp(-np.pi * width * time) * np.sin(2 * np.pi * hertz * time)
+        for hertz, width, gain in ((650, 130, 1), (1200, 150, 0.4), (2600, 200, 0.1))
+    )
+    return 0.3 * np.convolve(source, ringing)[: len(source)]

@@ -4,7 +4,6 @@ The burst is the sharp rise at high frequencies after which the closure's quiet 
 Voicing starts where the first harmonics become strong and periodic, and stay so into the vowel.
 """
 
-import re
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from earling.acoustics.pitch import Floats, Singles, kernel
-from earling.acoustics.vowel import Vowel, run_around
+from earling.acoustics.vowel import Vowel
 from earling.core.time import SAMPLE_RATE
 
 # Times are in milliseconds, one frame each, and levels in dB.
@@ -30,14 +29,6 @@ PERIODIC = 0.75  # the correlation of one period with the next
 # Below the vowel's first harmonics: its start, the least lull before that, a voice bar that
 # starts afresh, and one that carries on from the sound before.
 VOICING_DEPTH, SHALLOWEST_LULL, VOICE_BAR_DEPTH, CARRIED_DEPTH = 14, 6, 28, 16
-
-_STOP = re.compile(r"[bdg]|[pt](?!h)|k|c(?![eiyh])", re.IGNORECASE)
-_SILENT_FIRST = re.compile(r"kn|gn|ps|pn", re.IGNORECASE)
-
-
-def starts_with_stop(word: str) -> bool:
-    """By English or pinyin spelling."""
-    return bool(_STOP.match(word)) and not _SILENT_FIRST.match(word)
 
 
 class Stop(NamedTuple):
@@ -100,6 +91,7 @@ def find_release(samples: NDArray[np.floating], stop: Stop) -> Release | None:
     if voicing is None or voicing - burst < SLACK:
         lead = _voice_bar(level[:burst], periodic[:burst], period, earliest)
     if lead is not None and stop.may_lead:
+        lead = _closing(noise[:burst], lead, period) if lead == earliest else lead
         return Release((first + burst) / 1000, (first + lead) / 1000, found[1])
     if voicing is None:
         return Release((first + burst) / 1000, np.nan, found[1])
@@ -178,7 +170,8 @@ def _find_burst(noise: Floats, start: int, end: int, latest: int) -> tuple[int, 
     # Against the closure's highest frame too, lest one glottal pulse after another pass for bursts.
     before = (usual[times - 2] + highest[times - 2]) / 2
     after = (noise[times] + noise[times + 1] + noise[times + 2]) / 3
-    rise = np.maximum(noise[times], after) - before
+    after = np.maximum(noise[times], after)
+    rise = np.where(after > highest[times - 2] + BURST_RISE / 2, after - before, 0)
     quiet = np.quantile(noise[max(closure - CLOSURE, end - 150) : end + 1], 0.1)
     floor = max(usual[closure], quiet)
     open_since = _onward(((noise[times] - floor - ABOVE_CLOSURE) / 4).clip(-1, 1))
@@ -207,6 +200,17 @@ def _voice_bar(level: Floats, periodic: Floats, period: int, earliest: int) -> i
     return earliest if earliest and closure[-5] > -CARRIED_DEPTH else None
 
 
+def _closing(noise: Floats, labelled: int, period: int) -> int:
+    """Where voicing never ceased, the lead is the closure, which starts as the noise falls."""
+    first = max(labelled - SLACK, 0)
+    held = _running(noise[::-1], period + 1).max(axis=1)[::-1][first : -period - 3]
+    if len(held) <= SHORTEST_LEAD:
+        return labelled
+    loud, quiet = held[:SLACK].max(), np.quantile(held, 0.1)
+    fallen = _onward(np.sign((loud + quiet) / 2 - held))
+    return first + int(fallen.argmax()) if loud - quiet > WEAK_RISE else labelled
+
+
 @kernel
 def _periodicity(wave: Singles, period: float, found: Floats) -> None:
     """How well the period that starts at each frame matches the next. `wave` is at half rate."""
@@ -222,39 +226,3 @@ def _periodicity(wave: Singles, period: float, found: Floats) -> None:
                 first += own[n] * own[n]
                 second += other[n] * other[n]
             found[frame] = max(found[frame], both / np.sqrt(float(first) * second + 1e-30))
-
-
-# For `continuum_timing`, until it calls `landmarks`.
-PITCH_DELAY = 25
-
-
-def _onset(level: Floats, threshold: float, inside: int, period: int) -> int:
-    """Where the pulses that pass `threshold` begin. A gap of over a period ends them."""
-    return run_around(level > threshold, inside, period + 2)[0]
-
-
-def _floor(level: Floats) -> float:
-    """The recording's noise. A word with no silence around it is taken to have had some."""
-    return float(np.clip(np.quantile(level, 0.05), level.max() - 70, level.max() - 25))
-
-
-def _burst(high: Floats, voicing: int, latest: int) -> int | None:
-    """The last sharp rise out of quiet before the vowel."""
-    floor = _floor(high)
-    padded = np.maximum(np.pad(high, (15 + 2, 2), constant_values=floor), floor)
-    before = sliding_window_view(padded, 15)[: len(high)].max(axis=1)
-    after = sliding_window_view(padded[15 + 2 :], 3).max(axis=1)
-    rises = (after - before > 9) & (before < high.max() - 12)
-    rises[: max(0, voicing - LONGEST)] = rises[latest:] = False
-    starts = np.flatnonzero(rises & ~np.r_[False, rises[:-1]])
-    # The recording's own edge is a rise too, but a burst only where the word was cut that close.
-    if (starts[starts < voicing - 4] > 3).any() or voicing > LONGEST_UNCUT:
-        starts = starts[starts > 3]
-    if not len(starts):
-        return None
-    # Aspiration may swell out of a lull. That is no closure unless it is as quiet as the first.
-    closed = starts[before[starts] < before[starts].min() + 8]
-    early = closed[closed < voicing - 4]
-    start = int(early[-1] if len(early) else closed[0])
-    edge = high[start : start + 4]  # the filter smears it backwards, so look for half its height
-    return start + int((edge > edge.max() - 6).argmax())

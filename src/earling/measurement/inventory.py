@@ -12,6 +12,7 @@ ARPABET = frozenset(
     "aa ae ah ao aw ax axr ax-h ay eh er ey ih ix iy ow oy uh uw ux el em en eng b ch d "  # noqa: SIM905
     "dh dx f g hh hv jh k l m n ng nx p q r s sh t th v w y z zh bcl dcl gcl pcl tcl kcl".split()
 )
+VIETNAMESE = "Vietnamese spelling"
 SHARE = 0.9  # of the tokens, which leaves room for a few marks of the annotator's own
 PINYIN_MONOPHTHONGS = ("a", "o", "e", "i", "u", "v", "ix", "iy", "er")
 FINALS = (*units.FINALS, "iii", "uei", "iou", "uen")
@@ -20,7 +21,7 @@ _STOPS = {
     "pinyin": "[pbtdkg]",
     "ARPAbet": "[pbtdkg]",
     "SAMPA": r"[pbtdkgcq]`?(_[hjwd>]|['=:])*",
-    "Vietnamese spelling": "[pbtđkcq]|th|qu",  # d, g, ph, kh and ch are fricatives or affricates
+    VIETNAMESE: "[pbtđkcq]|th|qu",  # d, g, ph, kh and ch are fricatives or affricates
     "IPA": "([pbtdkgɡʈɖcɟqɢɓɗʄɠ]|kp|[gɡ]b)[hw]?",
     "spelling": r"([pbtdkgɓɗƙпбтдкгπτκ])\1?h?[wj]?|kp|gb|qu",
 }
@@ -51,7 +52,7 @@ def inventory_of(counts: Mapping[str, int]) -> str:
     if mostly(pinyin) and (tone_on_finals or names & {"zh", "ang", "ian", "ong", "eng", "ao"}):
         return "pinyin"
     if set(letters) & set("ơư"):
-        return "Vietnamese spelling"
+        return VIETNAMESE
     if set(letters) & set("@{"):
         return "SAMPA"
     return "IPA" if set(letters) & set("ʰːɡʃɪʊɹɕɾʔɲ") else "spelling"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import IntFlag, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from earling.core.corpus import Utterance
 from earling.core.parallel import thread_map
 from earling.core.progress import progress
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND, to_seconds
+from earling.measurement.flags import Flag
 from earling.measurement.tokens import Rows, Tokens
 
 Sound = tuple[Singles, float]  # samples, and the highest frequency in them
@@ -29,30 +29,6 @@ STEADY_PLACES = np.linspace(*STEADY, 7)
 SHORTEST = 0.025  # seconds: a formant's window
 SILENT, CLIPPED = 1e-10, 0.002  # a mean square; a share of samples at full scale
 REFERENCE = 4e-10  # Praat's 0 dB
-
-
-class Flag(IntFlag):
-    """Why a value is empty or doubtful. The name, in lower case, is the reason in the tables."""
-
-    UNREADABLE_AUDIO = auto()
-    SILENT = auto()
-    TOO_SHORT = auto()
-    NO_VOICING = auto()
-    NO_FORMANTS = auto()
-    NOT_BEFORE_A_VOWEL = auto()
-    NO_BURST = auto()
-    VOICED_THROUGHOUT = auto()
-    OUTLYING_PITCH = auto()
-    OUTLYING_FORMANTS = auto()
-    OUTLYING_VOT = auto()
-    SHORT_FOR_AN_ASPIRATED_STOP = auto()
-    BURST_AT_VOICING = auto()
-    WEAK_BURST = auto()
-    CREAK = auto()
-    PITCH_JUMP_REMOVED = auto()
-    OCTAVE_JUMP_MENDED = auto()
-    LITTLE_VOICING = auto()
-    CLIPPED = auto()
 
 
 class Talker(NamedTuple):
@@ -142,9 +118,7 @@ class Measurer:
         usual = float(np.median(hertz)) if len(hertz) else MIDDLING_PITCH
         best = formants.fit_ceiling(np.array(costs)[..., None], usual) if costs else None
         ceiling = PRAATS_CEILING if best is None else formants.CEILINGS[best]
-        self.talkers[blocks[0].span.speaker] = Talker(
-            *voice.pitch_range(hertz), usual, ceiling
-        )
+        self.talkers[blocks[0].span.speaker] = Talker(*voice.pitch_range(hertz), usual, ceiling)
         for block, sound in zip(blocks, sounds, strict=True):
             self._measure(block, sound)
         return len(blocks)

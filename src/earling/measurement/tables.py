@@ -7,7 +7,8 @@ import pandas as pd
 
 from earling.core.corpus import Utterance
 from earling.core.time import TICKS_PER_SECOND
-from earling.measurement.signal import Flag, Measurer
+from earling.measurement.flags import Flag, reasons
+from earling.measurement.signal import Measurer
 from earling.measurement.tokens import Tokens
 
 FORMANTS = ["f1", "f2", "f3"]
@@ -50,7 +51,7 @@ def token_tables(
     for name, table in tables.items():
         first, last = [*table.columns[:5], *leading[name]], ["recording", "flag"]
         order = [*first, *table.columns.drop(first + last), *last]
-        tables[name] = table.assign(flag=_reasons(table.flag))[order].round(DECIMALS)
+        tables[name] = table.assign(flag=reasons(table.flag))[order].round(DECIMALS)
     return tables | {
         "tracks": tracks,
         "talkers": talkers.round(2).reset_index(),
@@ -150,15 +151,6 @@ def _tracks(syllables: pd.DataFrame, measured: Measurer, talkers: pd.DataFrame) 
     return pd.DataFrame(table, copy=False)
 
 
-def _reasons(flags: pd.Series) -> pd.Series:
-    def reason(value: int) -> str:
-        own = Flag.SILENT if value & Flag.SILENT else Flag(value)  # which explains all the rest
-        names = (str(flag.name).lower().replace("_", " ") for flag in own)
-        return "; ".join(names).replace(" vot", " VOT")
-
-    return flags.map({value: reason(int(value)) for value in flags.unique()}).astype("category")
-
-
 def _flagged(
     syllables: pd.DataFrame,
     phones: pd.DataFrame,
@@ -184,7 +176,7 @@ def _flagged(
             measure=measure,
             value=value.round(),
             distance=distance.round(1),
-            flag=_reasons(table.flag),
+            flag=reasons(table.flag),
             file=files[given.u],
         )
         doubtful = table.flag & ~int(Flag.NOT_BEFORE_A_VOWEL) > 0

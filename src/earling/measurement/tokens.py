@@ -16,7 +16,7 @@ from earling.core.segments import Segments, Tier
 from earling.core.time import TICKS_PER_SECOND
 from earling.corpora.tasks import POINT_REACH
 from earling.corpora.tiers import speaker_and_role
-from earling.measurement.inventory import TONE, Phone, classify, inventory_of
+from earling.measurement.inventory import TONE, VIETNAMESE, Phone, classify, inventory_of
 
 Rows = NDArray[np.int64]
 PAUSE, TOUCH = 150_000, 20_000  # ticks that end a phrase, and that may part neighbouring phones
@@ -54,7 +54,7 @@ def tokens_of(corpus: Corpus, named: bool) -> Tokens:
     phones = tiers["phones"] if has_phones else (given or [*tiers.values()])[0].copy()
     inventory = _classify(phones, has_phones, may_be_phones=has_phones or bool(own))
     phones["in_word"] = _holder(phones, tiers.get("words"))
-    _mark_neighbours(phones)
+    _mark_neighbours(phones, inventory)
     if given or not (has_phones and (phones.kind == "vowel").any()):
         syllables = (given or [tiers.get("words", phones)])[0][["u", "start", "end", "label"]]
         is_syllable = bool(given) and not own
@@ -111,7 +111,7 @@ def _classify(phones: pd.DataFrame, are_phones: bool, may_be_phones: bool) -> st
     return inventory
 
 
-def _mark_neighbours(phones: pd.DataFrame) -> None:
+def _mark_neighbours(phones: pd.DataFrame, inventory: str) -> None:
     before, after = phones.shift(1), phones.shift(-1)
     follows = (before.u == phones.u) & (phones.start - before.end <= TOUCH)
     precedes = follows.shift(-1, fill_value=False)
@@ -120,6 +120,10 @@ def _mark_neighbours(phones: pd.DataFrame) -> None:
     in_word = precedes & (after.in_word == phones.in_word)
     glide = (phones.phone == "y") & in_word & (after.kind == "vowel") & (after.phone != "ê")
     phones.loc[glide, "kind"] = "approximant"
+    if inventory == VIETNAMESE:  # read letter by letter, its digraphs come apart
+        pair = phones.phone + after.phone.where(in_word, "")
+        phones.loc[pair.isin(["tr", "ch", "kh", "ph"]), "kind"] = "consonant"
+        phones.loc[pair.shift().isin(["ng", "nh"]), "kind"] = "sonorant"
     # A closure with a label of its own, as in TIMIT, is part of the stop.
     closure = follows & (before.phone == phones.phone + "cl")
     phones["closure"] = phones.start.where(~closure, before.start).astype(int)

@@ -131,7 +131,9 @@ def _by_talker(run: Run) -> Figure:
         for place, (tone, rows) in zip(np.linspace(0, 1, len(own) + 2)[1:], own, strict=False):
             (shown[tone],) = axes.plot(_time(rows, run), rows.f0_z, **styles[tone])
             colour = styles[tone]["color"]
-            axes.text(0.87, place, rows.chao.iloc[0], color=colour, size=8, transform=axes.transAxes)
+            axes.text(
+                0.87, place, rows.chao.iloc[0], color=colour, size=8, transform=axes.transAxes
+            )
         axes.set_xlim(0, 115)
     for axes in grid.flat[len(names) :]:
         axes.remove()
