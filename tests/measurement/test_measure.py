@@ -74,7 +74,7 @@ def test_the_tables_hold_what_was_synthesised(run):
         own = phones[phones.speaker == talker]
         np.testing.assert_allclose(own.vot_ms[::2], [word[2] for word in WORDS], atol=6)
         truth = size * np.array([word[3] for word in WORDS])
-        np.testing.assert_allclose(own[["f1", "f2", "f3"]][1::2], truth, rtol=0.15)
+        np.testing.assert_allclose(own[["f1", "f2", "f3"]][1::2], truth, rtol=0.08, atol=40)
         assert own.f1[::2].isna().all() and own.vot_ms[1::2].isna().all()
         points = tracks.merge(syllables).query("speaker == @talker")
         edges = 2 ** (np.array([(word[4], word[4] + word[5]) for word in WORDS]) / 12)

@@ -22,9 +22,10 @@ SHORTEST_LAG, SHORTEST_ASPIRATION, SHORTEST_LEAD, LONGEST = 3, 20, 20, 250
 SLACK = 40  # by which a label's edge may be wrong
 INTO_VOWEL = 120  # how far to look for the vowel's full strength
 LEAD_IN, LONGEST_UNCUT = 35, 125  # a file's first moments, and the longest lag from a burst in them
-NOISE_BANDS, NOISE_RANGE = (1000, 3000), 40  # lower edges in Hz; below its peak, all is quiet
+NOISE_BANDS, NOISE_RANGE = (700, 2500), 40  # lower edges in Hz; below its peak, all is quiet
 CLOSURE = 12  # the least quiet that comes before a burst
 BURST_RISE, FAINT_RISE, WEAK_RISE, CLEAR_RISE, ABOVE_CLOSURE = 6, 8, 10, 16, 7
+SWELL = 6  # from one `CLOSURE`'s length to the next
 PERIODIC = 0.75  # the correlation of one period with the next
 # Below the vowel's first harmonics: its start, the least lull before that, a voice bar that
 # starts afresh, and one that carries on from the sound before.
@@ -172,12 +173,15 @@ def _find_burst(noise: Floats, start: int, end: int, latest: int) -> tuple[int, 
     after = (noise[times] + noise[times + 1] + noise[times + 2]) / 3
     after = np.maximum(noise[times], after)
     rise = np.where(after > highest[times - 2] + BURST_RISE / 2, after - before, 0)
+    # Aspiration may swell with no burst to speak of, and its start is then the release.
+    swell = np.minimum(usual[times + CLOSURE - 1] - SWELL, noise[times] - SWELL / 2)
+    sudden = np.maximum(rise, (BURST_RISE + 1) * (swell > usual[times - 2]))
     quiet = np.quantile(noise[max(closure - CLOSURE, end - 150) : end + 1], 0.1)
     floor = max(usual[closure], quiet)
     open_since = _onward(((noise[times] - floor - ABOVE_CLOSURE) / 4).clip(-1, 1))
-    score = rise.clip(max=CLEAR_RISE) + 0.6 * open_since - 0.3 * (before - floor).clip(0)
-    best = int(np.where(rise > BURST_RISE, score, -np.inf).argmax())
-    if rise[best] <= BURST_RISE:
+    score = sudden.clip(max=CLEAR_RISE) + 0.6 * open_since - 0.3 * (before - floor).clip(0)
+    best = int(np.where(sudden > BURST_RISE, score, -np.inf).argmax())
+    if sudden[best] <= BURST_RISE:
         return None
     edge = noise[times[best] : times[best] + 3]  # the filters smear it backwards
     return int(times[best] + (edge > edge.max() - 8).argmax()), float(rise[best : best + 3].max())
