@@ -101,7 +101,7 @@ class Measurer:
             return None
 
     def _begin(self, blocks: Sequence[Block]) -> int:
-        """Fit a talker's settings to these blocks, and measure them while their audio is at hand."""
+        """Fit a talker's settings to these blocks, and measure them while they are at hand."""
         sounds = [self._read(block) for block in blocks]
         pitches, costs = [np.empty(0)], []
         for block, sound in zip(blocks, sounds, strict=True):
