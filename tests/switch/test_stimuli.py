@@ -108,6 +108,15 @@ def test_a_cue_that_one_word_lacks_is_no_evidence():
     assert (list(scales), separating) == (["f0", "f3"], [])
 
 
+def test_a_difference_within_the_noise_of_a_few_tokens_is_no_contrast():
+    def separating(pitches):
+        cues = pd.DataFrame({"word": WORDS * 3, "talker": "ann", "f0": pitches})
+        return patterns.select_cues(cues, WORDS, {"f0": SCALES["f0"]})[1]
+
+    assert separating([200, 250, 205, 255, 195, 245]) == ["f0"]
+    assert separating([200, 250, 150, 300, 260, 180]) == []
+
+
 def test_the_search_builds_in_no_difference_that_the_words_lack():
     cues = table(60)
     cues["f0"] = np.random.default_rng(0).permutation(cues["f0"])

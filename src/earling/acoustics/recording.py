@@ -66,7 +66,8 @@ def measure_clip(clip: Clip) -> Measured:
     found = vowel.find_vowel(samples)
     if found is None:
         whole = {"word_start": origin, "word_end": origin + length}
-        return Measured("", [*flags, "no voiced vowel: check that it holds the word"], whole)
+        flags.append("no voiced vowel: check that it holds the word, and is not all creak")
+        return Measured("", flags, whole)
     word = consonants.find_word(samples, found)
     if rate < SAMPLE_RATE:
         flags.append(f"sampled at {rate} Hz: use 16000 Hz or more for formants and fricatives")

@@ -83,7 +83,7 @@ def run_around(inside: NDArray[np.bool_], centre: int, gap: int = 0) -> tuple[in
 
 def find_vowel(samples: Floats) -> Vowel | None:
     track = track_pitch(samples, STEP, *PITCH_RANGE)
-    times, f0 = track.times.clip(0), np.nan_to_num(track.hertz)
+    times, f0 = track.times.clip(0), np.nan_to_num(track.hertz) * (track.times >= 0)
     places = (times * SAMPLE_RATE).astype(int).clip(max=len(samples) - 1)
     level = decibels(band(samples, *VOWEL_BAND), 0.025)[places]
     if not f0.any():

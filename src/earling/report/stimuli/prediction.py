@@ -43,9 +43,12 @@ def _sets(run: Run) -> Iterator[tuple[str, Run]]:
         yield str(run.path), run
 
 
-def _rank(values: Values) -> tuple[bool, float]:
-    best = values["best"]
-    return not values["separating"], -best.get("margin", best["share"]) if best else 0
+def _rank(values: Values) -> tuple[float, ...]:
+    """Of two suggested sets that score alike, the safer comes from talkers who all do well."""
+    if not (best := values["best"]):
+        return (1,)
+    scores = best["share"], values["counts"][-1]["share"]
+    return *(-round(score, 1) for score in scores), -best.get("margin", 0)
 
 
 def _values(name: str, run: Run) -> Values:

@@ -28,6 +28,7 @@ MOST_OVERLAP = 0.75  # of the words, on a cue that separates them
 # Another vowel shifts the consonants' cues too, so beside one they must differ by more steps.
 # It takes several tokens of each word to show that the vowels do differ.
 VOWEL_CUES, STEPS_BESIDE_VOWEL, SEVERAL = ("f1", "f2"), 2.5, 4
+LEAST_T = 3  # standard errors between the words, since many cues are tried
 LEAST_AGREEMENT = 0.75  # the share of talkers whose two words differ on it in the same direction
 
 
@@ -132,9 +133,20 @@ def _separation(cues: pd.DataFrame, words: Sequence[str], cue: str, scale: Scale
     gaps = (second - first).dropna()
     if gaps.empty or (gaps * gaps.median() > 0).mean() < LEAST_AGREEMENT:
         return 0
+    if _within_noise(steps, cues["word"] == words[1], cues["talker"]):
+        return 0
     mean = activate(cues, words, {cue: scale}, voice=False).means.mean(axis=0)
     match, mismatch = respond(mean, mean)
     return float(abs(gaps.median())) if mismatch < MOST_OVERLAP * match else 0
+
+
+def _within_noise(steps: pd.Series, second: pd.Series, talker: pd.Series) -> bool:
+    """By a regression on the word within talkers. A pair or two of tokens shows no noise."""
+    known = pd.DataFrame({"steps": steps, "word": second.astype(float)}).dropna()
+    y, x = (known - known.groupby(talker).transform("mean")).to_numpy().T
+    freedom, gap = len(known) - talker[known.index].nunique() - 1, x @ y / (x @ x)
+    noise = ((y - gap * x) ** 2).sum() / (x @ x)
+    return bool(freedom >= 2 and gap**2 < LEAST_T**2 * noise / freedom)
 
 
 def activate(
