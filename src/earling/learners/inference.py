@@ -53,6 +53,7 @@ class Posteriors:
     ) -> None:
         self.chunk, self._contour = chunk, contour
         self._tagger, self._grid, self._frames = tagger, grid, frames
+        self._latest: tuple[object, Floats] = None, frames
 
     @cached_property
     def contour(self) -> Contour:
@@ -99,27 +100,25 @@ class Posteriors:
 
     def representation(self, task: str, times: Ticks) -> Floats:
         """The labeller's last hidden layer, or its input if it has none, at each time."""
-        rows, hidden = (
-            self._grid.nearest(times, len(self._frames)),
-            self._tagger.layers(task, LABELLER)[:-2],
-        )
-        x = self._in_context(task, rows.ravel())
-        return (np.maximum(_forward(hidden, x), 0) if hidden else x).reshape(*rows.shape, -1)
+        rows = self._grid.nearest(times, len(self._frames))
+        return self._hidden(task, LABELLER, rows.ravel()).reshape(*rows.shape, -1)
 
-    def _in_context(self, task: str, rows: NDArray[np.int64]) -> Floats:
-        offsets = self._tagger.tasks[task].offsets
-        return _around(self._frames, rows, offsets).reshape(
-            -1, len(offsets) * self._frames.shape[1]
-        )
+    def _hidden(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
+        """The latest is kept, as a unit's label and its representation are asked for in turn."""
+        if self._latest[0] != (key := (task, network, rows.tobytes())):
+            arrays, offsets = self._tagger.layers(task, network), self._tagger.tasks[task].offsets
+            x = _around(self._frames, rows, offsets).reshape(-1, arrays[0].shape[1])
+            self._latest = key, np.maximum(_forward(arrays[:-2], x), 0) if arrays[:-2] else x
+        return self._latest[1]
 
     def _on_frames(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
         model, arrays = self._tagger.tasks[task], self._tagger.layers(task, network)
-        x = self._in_context(task, rows)
+        x = self._hidden(task, network, rows)
         if network == LABELLER and model.neighbours:
             from earling.learners.exemplar import stored_votes  # imports torch
 
             return np.log(stored_votes(arrays, x, model.neighbours, len(model.classes)) + 1e-9)
-        return _forward(arrays, x)
+        return _forward(arrays[-2:], x)
 
 
 def cached_posteriors(

@@ -15,6 +15,7 @@ from earling.perception.design import Contrast, Design
 from earling.perception.responses import Responses
 
 PEOPLE = "people"
+FLAT = 0.2  # a range of shares
 Row = tuple[object, ...]
 _CURVE = ("series", "model", "task", "first", "second")
 COLUMNS = {
@@ -160,6 +161,8 @@ def _notes(shares: Values, pair: Values, contrast: Contrast) -> Iterator[str]:
         yield f"no boundary: the curve never crosses 50%, and stays with {likelier}"
     elif not psychometrics.crosses(shares):
         yield "no boundary: the curve crosses 50% and comes back"
+    elif np.ptp(shares) < FLAT:
+        yield f"the curve is nearly flat, from {shares.min():.0%} to {shares.max():.0%}"
     elif crossings > 1:
         yield f"the curve crosses 50% {crossings} times"
     if (others := int((pair < 0.5).sum())) > 0:

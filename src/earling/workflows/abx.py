@@ -1,6 +1,7 @@
 """`earling abx`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
@@ -14,7 +15,7 @@ from earling.core.errors import EarlingError
 from earling.core.frames import Frames
 from earling.core.progress import notice, progress
 from earling.core.storage import StrPath
-from earling.encoders.encoder import DEFAULT_MODEL, Encoder, FrameSource, check_layers
+from earling.encoders.encoder import DEFAULT_MODEL, Encoder, FrameSource
 from earling.encoders.features import Features, corpus_features
 from earling.formats.tables import ColumnsError
 from earling.learners.inference import by_encoder, cached_posteriors
@@ -118,13 +119,14 @@ def _encoders(
         kind = chosen.kind if chosen else "pretrained"
         # A fine-tuned encoder ends at the layer that its learner reads.
         depth = chosen.layers[-1] if chosen and kind == "finetuned" else encoder.depth
-        check_layers(encoder, () if names else layers)
         name = {"untrained": f"{encoder.name}, untrained"}.get(kind, encoder.name)
         name = f"{name}, as in {names[0]}" if kind == "finetuned" else name
         if name in found and found[name][0].key != encoder.key:
             name = f"{name} ({len(found) + 1})"
         scored = [layer for layer in range(depth + 1) if not layers or layer in layers]
         found.setdefault(name, (encoder, scored, {own: taggers[own] for own in names}))
+    if lacking := {*layers} - {layer for _, scored, _ in found.values() for layer in scored}:
+        raise EarlingError(f"--layer: no encoder of these models has a layer {min(lacking)}")
     return found
 
 
@@ -221,7 +223,8 @@ def _learner_errors(
         for network in matching or tagger.tasks:
 
             def hidden(chunk: str, network: str = network) -> NDArray[np.floating]:
-                return networks[chunk].representation(network, networks[chunk].times)
+                own = copy(networks[chunk])  # which then keeps no layer in memory
+                return own.representation(network, own.times)
 
             model = name if matching else f"{name} ({network})"
             yield (
