@@ -19,6 +19,7 @@ BELOW, ABOVE = 0.62, 2.5  # the range, as multiples of the lower and the upper q
 SILENCE = 0.015  # half of Praat's, since a phrase may end far below its peak
 FEWEST_FRAMES = 3
 STEEPEST = (2.5, 1, 8)  # semitones in a step, more for each frame that it spans, and at most
+LONG_GAP = 9  # frames, after which a voice may come back at any pitch
 MATCH, WEAKER = 1.5, 0.15  # how far a mended pitch may lie from the octave, and how much weaker
 PULSE, PULSE_REACH, PULSE_DEPTH = 32, 11, 9  # samples to a level; levels on each side; dB
 RINGING, CLEAR = 1.8, 0.8  # times the talker's median; an autocorrelation
@@ -61,8 +62,8 @@ class Voice(NamedTuple):
         """The part of a vowel's label that is loud and voiced or creaky, or else NaN."""
         own = self.frames(start, end)
         level, voiced = self.decibels[own], np.isfinite(self.hertz[own])
-        voiced = voiced if voiced.any() else self.pulsed[own]
-        if not voiced.any():
+        voiced = voiced if voiced.sum() > 1 else self.pulsed[own]
+        if voiced.sum() < 2:
             return np.nan, np.nan
         times = self.times[own][voiced & (level > level[voiced].max() - VOWEL_DEPTH)]
         return max(start, times[0] - STEP), min(end, times[-1] + STEP)
@@ -101,7 +102,8 @@ class Voice(NamedTuple):
             edge = runs[main][far]
             for run in others:
                 gap, ratio = abs(run[near] - edge), hertz[edge] / hertz[run[near]]
-                if not _continuous(ratio, 1, gap):
+                afresh = gap > LONG_GAP and len(run) > LONG_GAP / 2
+                if not afresh and not _continuous(ratio, 1, gap):
                     wanted = hertz[run] * (2 if ratio > 1 else 0.5)
                     apart = np.abs(12 * np.log2(offered[run].clip(1) / wanted[:, None]))
                     best = apart.argmin(axis=1)

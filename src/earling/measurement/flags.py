@@ -22,6 +22,7 @@ class Flag(IntFlag):
     SHORT_FOR_AN_ASPIRATED_STOP = auto()
     BURST_AT_VOICING = auto()
     WEAK_BURST = auto()
+    LARGE_PITCH_JUMP = auto()
     CREAK = auto()
     PITCH_JUMP_REMOVED = auto()
     OCTAVE_JUMP_MENDED = auto()

@@ -70,7 +70,8 @@ def classify(label: str, inventory: str) -> Phone:
             return Phone(name, "stop", False, plain in "ptk")
         voiced = plain[0] in "bdgđɡɖɟɢɓɗʄɠбдг" and not set(text) & set("\u0325\u030a")
         return Phone(name, "stop", voiced, not voiced and bool(re.search("ʰ|.h", text)))
-    return Phone(name, _kind(plain, text, inventory))
+    toned_final = inventory == "pinyin" and name != label
+    return Phone(name, "vowel" if toned_final else _kind(plain, text, inventory))
 
 
 def _kind(plain: str, text: str, inventory: str) -> str:

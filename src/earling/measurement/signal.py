@@ -28,6 +28,7 @@ MIDDLING_PITCH, PRAATS_CEILING = 170, 5500  # for a talker whose sample has no v
 STEADY_PLACES = np.linspace(*STEADY, 7)
 SHORTEST = 0.025  # seconds: a formant's window
 SILENT, CLIPPED = 1e-10, 0.002  # a mean square; a share of samples at full scale
+LARGE_JUMP = 0.75  # octaves
 REFERENCE = 4e-10  # Praat's 0 dB
 
 
@@ -168,6 +169,7 @@ class Measurer:
             Flag.CREAK * bool(counts[voice.CREAK])
             + Flag.OCTAVE_JUMP_MENDED * bool(counts[voice.MENDED])
             + Flag.PITCH_JUMP_REMOVED * bool(counts[voice.REMOVED])
+            + Flag.LARGE_PITCH_JUMP * bool((np.abs(np.diff(np.log2(voiced))) > LARGE_JUMP).any())
             + Flag.LITTLE_VOICING * (0 < sounding < len(state) / 2)
             + Flag.NO_VOICING * (not sounding and not counts[voice.REMOVED])
         )
