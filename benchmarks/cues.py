@@ -2,7 +2,6 @@
 
     python benchmarks/cues.py accuracy HILLENBRAND   # a folder with stimuli.csv and measured.csv
     python benchmarks/cues.py vot
-    python benchmarks/cues.py real-stops CORPUS ALIGNMENTS   # Mandarin
     python benchmarks/cues.py speed HILLENBRAND
 
 The settings were chosen on the odd-numbered talkers and on stops 0 to 89, so the others are scored.
@@ -20,8 +19,6 @@ import parselmouth
 import soundfile
 
 import earling
-from earling.core.time import to_seconds
-from earling.corpora import read_corpus, with_alignments
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.acoustics import synthetic
@@ -94,22 +91,6 @@ def vot(scratch: Path) -> None:
         )
 
 
-def real_stops(folder: Path, alignments: Path, scratch: Path) -> None:
-    """No VOT was marked in these, so this shows only whether the two series come apart."""
-    corpus, rows = with_alignments(read_corpus(folder), alignments), []
-    for utterance in corpus.utterances:
-        stop, final, *_ = corpus.tiers["phones"].intervals(utterance.id)
-        if stop.label in ("b", "d", "g", "p", "t", "k"):
-            times = max(0, to_seconds(stop.start) - 0.15), to_seconds(final.end)
-            rows.append((utterance.audio.resolve(), stop.label, utterance.speaker, *times))
-    pd.DataFrame(rows, columns=["file", "word", "talker", "start", "end"]).to_csv(scratch / "t.csv")
-    found = earling.switch_measure(scratch / "t.csv", cache=scratch)
-    aspirated = found["word"].isin(["p", "t", "k"])
-    print(found.groupby("word")["vot_ms"].agg(["size", "count", "median"]))
-    right = ((found["vot_ms"] > 40) == aspirated) & found["vot_ms"].notna()
-    print(f"{right.mean():.0%} of {len(found)} lie on their series' side of 40 ms")
-
-
 def speed(folder: Path, scratch: Path) -> None:
     table, pair = folder / "stimuli.csv", ("--words", "hid,head", "--out", scratch / "run")
     for label, cache, *arguments in (
@@ -126,7 +107,5 @@ def speed(folder: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        job = {"accuracy": accuracy, "vot": vot, "real-stops": real_stops, "speed": speed}[
-            sys.argv[1]
-        ]
+        job = {"accuracy": accuracy, "vot": vot, "speed": speed}[sys.argv[1]]
         job(*map(Path, sys.argv[2:]), Path(temporary))

@@ -1,4 +1,4 @@
-"""What a paper's figures show: mean contours, the vowel space and VOT. Outliers are left out."""
+"""What a paper's figures show: mean contours, the vowel space and VOT."""
 
 from collections.abc import Mapping
 
