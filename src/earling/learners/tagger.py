@@ -12,6 +12,7 @@ import safetensors.numpy
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from earling.acoustics import contours
+from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
 from earling.core.frames import Floats, Ticks
 from earling.core.progress import notice
@@ -126,6 +127,11 @@ class Tagger:
     @property
     def classes(self) -> dict[str, tuple[str, ...]]:
         return {name: task.classes for name, task in self.tasks.items()}
+
+    def pitch_ranges(self, utterances: Sequence[Utterance]) -> dict[tuple[str, str], Floats]:
+        """Those of the talkers, if any of its networks reads them."""
+        wanted = any(task.in_context for task in self.tasks.values())
+        return contours.talker_ranges(utterances) if wanted else {}
 
     def layers(self, task: str, network: str) -> list[Floats]:
         """Each layer's weight and bias, in turn."""
