@@ -4,13 +4,11 @@
     python benchmarks/align_robustness.py scale CORPUS REFERENCE
     python benchmarks/align_robustness.py english HILLENBRAND
 
-`talkers` trains the built-in recipe without one talker at a time, and aligns that talker's
-recordings as they are, degraded, one by one, as one long file, and with wrong transcripts.
+`talkers` aligns the recordings of a talker whom the built-in model has not met (S0913, unless
+another is named) as they are, degraded, one by one, as one long file, and with wrong texts.
 """
 
 import argparse
-import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,13 +20,13 @@ import soxr
 from align_common import Phones, align, centres_inside, parser_for, read_tier, run_part
 
 from earling.align.corpus import aligned
+from earling.align.model import MANDARIN
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.segments import Interval
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
 from earling.corpora import read_corpus
 
-RECIPE = Path(__file__).parents[1] / "scripts" / "train_aligner.py"
 DEGRADED = 100  # recordings
 VOWELS = {
     **{"had": "AE", "hod": "AA", "hawed": "AO", "head": "EH", "heard": "ER", "hayed": "EY"},
@@ -75,9 +73,7 @@ def joined(utterances: Sequence[Utterance], reference: Phones, folder: Path) -> 
 
 
 def report(name: str, utterances: Sequence[Utterance], truth: Phones | None, work: Path) -> None:
-    done = aligned(
-        Corpus(work, tuple(utterances)), aligner=work / "mandarin.safetensors", cache=work
-    )
+    done = aligned(Corpus(work, tuple(utterances)), aligner=MANDARIN, cache=work)
     line = f"  {name}: {len(done.utterances)} of {len(utterances)} aligned"
     if truth:
         ours = {u.id: done.tiers["phones"].intervals(u.id) for u in done.utterances}
@@ -105,12 +101,10 @@ def wrong_texts(own: Sequence[Utterance]) -> list[Utterance]:
 
 def talkers(options: argparse.Namespace, root: Path) -> None:
     corpus, reference = read_corpus(options.corpus), read_tier(options.reference)
-    for talker in options.talker or corpus.speakers:
-        work = root / talker
-        rest = linked([u for u in corpus.utterances if u.speaker != talker], work / "rest")
-        subprocess.run([sys.executable, RECIPE, rest, "--out", work], check=True)
+    for talker in options.talker or ["S0913"]:
+        (work := root / talker).mkdir()
         own = [u for u in corpus.utterances if u.speaker == talker]
-        print(f"Without {talker}")
+        print(talker)
         report("as they are", own, reference, work)
         report("each alone", [replace(u, speaker=u.id) for u in own], reference, work)
         report("wrong transcripts", wrong_texts(own), None, work)
@@ -164,7 +158,7 @@ def english(options: argparse.Namespace, work: Path) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__, talkers, scale, english)
-    parser.add_argument("--talker", action="append", help="leave out only this one")
+    parser.add_argument("--talker", action="append", help="for `talkers`")
     parser.add_argument("--copies", type=int, default=10)
     run_part(parser, {"english": ("corpus",)})
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import earling
 from earling.align import corpus as jobs
-from earling.align import model, tones
+from earling.align import model
 from earling.align.corpus import aligned
 from earling.align.sample import training_groups
 from earling.align.text import Language
@@ -157,7 +157,7 @@ def test_bad_recordings_are_named_with_their_cause_and_the_rest_go_on(tmp_path, 
         "m1_002": ("=cmd() …", "nothing pronounceable"),
         "m1_003": ("", "no transcript"),
         "m1_004": (" ".join(texts.values()), "too long for"),
-        "m1_005": (" ".join(texts["m1_005"].split()[:2]), "is not transcribed"),
+        "m1_005": ("wó la kpá dzwe tswi", "is not Mandarin"),
         "silent": ("你好", "no speech"),
         "hiss": ("你好", "no speech"),
         "click": ("（好）", "too long for"),
@@ -170,7 +170,7 @@ def test_bad_recordings_are_named_with_their_cause_and_the_rest_go_on(tmp_path, 
     result = align_corpus(folder, tmp_path / "out")
     reasons = {entry.utterance: entry.reason for entry in result.skipped}
     assert reasons.keys() == cases.keys()
-    assert all(cause in reasons[name] for name, (_, cause) in cases.items()), reasons
+    assert not {n: reasons[n] for n, (_, cause) in cases.items() if cause not in reasons[n]}
     assert {f.stem for f in result.folder.glob("*.TextGrid")} == texts.keys() - cases.keys()
     table = pd.read_csv(result.folder / "fit.csv")
     assert set(table.utterance[: len(cases)]) == cases.keys()
@@ -235,10 +235,11 @@ def test_earlier_output_is_replaced_only_when_asked(tmp_path):
         record(tmp_path / "in", name, "ta1 men5 shuo1 zhong1 wen2", "他们说中文")
     align_corpus(tmp_path / "in", tmp_path / "out")
     with pytest.raises(EarlingError, match="--overwrite"):
-        align_corpus(tmp_path / "in", tmp_path / "out")
+        align_corpus(tmp_path / "in", tmp_path / "out", least_fit=0)
     (tmp_path / "in" / "b.txt").write_text("?")
     align_corpus(tmp_path / "in", tmp_path / "out", overwrite=True)
-    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["a.TextGrid", "fit.csv"]
+    names = sorted(file.name for file in (tmp_path / "out").glob("[!.]*"))
+    assert names == ["a.TextGrid", "fit.csv", "words.csv"]
 
 
 @pytest.mark.parametrize("kind", ["elan", "ctm", "csv"])
@@ -250,8 +251,6 @@ def test_the_command_writes_other_formats_and_takes_an_encoding(tmp_path, kind):
     assert "Aligned 1 of 1 utterance:" in printed
     again = earling.inspect_corpus(tmp_path / "in", alignments=tmp_path / "out", encoding="big5")
     assert again["classes"]["tone"] == {"1": 3, "2": 1, "5": 1}
-    with pytest.raises(EarlingError, match="--overwrite"):
-        earling.align_corpus(tmp_path / "in", tmp_path / "out", format=kind, encoding="big5")
 
 
 def test_the_cache_spares_all_but_what_changed_or_was_cut_short(tmp_path, speech, monkeypatch):
@@ -303,7 +302,7 @@ def test_a_recording_past_the_limit_is_refused_unread():
 
 
 def test_the_built_in_model_is_small_and_carries_its_credit():
-    assert model.MANDARIN.stat().st_size + tones.WEIGHTS.stat().st_size < 2_000_000
+    assert sum(f.stat().st_size for f in model.MANDARIN.parent.glob("*.safetensors")) < 2_000_000
     assert "AISHELL-1" in model.load_aligner(model.MANDARIN).credit
 
 

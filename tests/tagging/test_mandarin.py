@@ -57,3 +57,20 @@ def test_a_wrong_tone_in_the_transcript_shows_and_noise_gets_none(shared_data, t
     assert run.tables["unaligned"].utterance.tolist() == ["misfit"]
     names = [tier.name for tier in read_textgrid(run.path / "told.TextGrid")]
     assert names == ["words", "syllables", "tones_expected", "phones_expected", "tones", "phones"]
+
+
+def test_syllables_that_were_not_said_keep_their_place_with_no_times(shared_data, tmp_path):
+    encoder = load_tagger().description.encoder
+    if not try_to_load_from_cache(encoder.model, "model.safetensors", revision=encoder.revision):
+        pytest.skip(f"needs {encoder.model} in the Hugging Face cache")
+    (tmp_path / "in").mkdir()
+    source = next(shared_data.glob("aishell-mini/**/BAC009S0002W0123.flac"))
+    shutil.copy(source, tmp_path / "in" / "a.flac")
+    (tmp_path / "in" / "a.txt").write_text("也成为地方政府昨天的眼中钉", "utf-8")
+    run = earling.annotate(tmp_path / "in", tmp_path / "out")
+    table = run.tables["syllables"]
+    unsaid = table[table.verdict == "not said"]
+    assert unsaid.syllable.to_dict() == {7: "zuo2", 8: "tian1"}
+    assert unsaid.start.isna().all()
+    assert len(run.tables["predictions"].query("task == 'tone'")) == 11
+    assert "2 not said" in (run.path / "report.html").read_text("utf-8")

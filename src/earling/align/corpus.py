@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from earling.align import model, output
 from earling.align.fit import LEAST_FIT, Verdict
+from earling.align.language import check_fits, check_texts, is_sentence
 from earling.align.sample import train_on, training_groups
 from earling.align.spelling import Spelling
 from earling.align.text import Language
@@ -22,6 +23,7 @@ from earling.align.utterances import (
     GROUP_SECONDS,
     AlignedUtterance,
     Row,
+    WordRow,
     align_group,
     speaker_groups,
 )
@@ -46,6 +48,7 @@ class Job:
     language: Language
     folder: Path  # of the cache
     key: str  # of the model, the lexicon and the code
+    built_in: bool  # the user chose neither, so the speech may be in any language
     least_fit: float = LEAST_FIT
 
     @classmethod
@@ -73,13 +76,18 @@ class Job:
         source = Path(aligner) if aligner else model.MANDARIN
         loaded = loaded or model.load_aligner(source)
         key = storage.digest(key, storage.file_digest(source))
-        return cls(loaded, language.within(loaded.units, source), folder, key)
+        return cls(
+            loaded, language.within(loaded.units, source), folder, key, not (lexicon or aligner)
+        )
 
     def outcomes(
         self, utterances: Sequence[Utterance]
     ) -> Iterator[tuple[Utterance, AlignedUtterance]]:
         """Speaker by speaker. Only a few groups are in memory at once."""
+        if self.built_in and self.least_fit >= LEAST_FIT:
+            check_texts([u.text for u in utterances if u.text], self.language)
         groups = speaker_groups(utterances, GROUP_SECONDS)
+        sentences: list[Verdict] = []
         total = sum(utterance.seconds for utterance in utterances)
         processes = min(core_count(), MOST_PROCESSES, len(groups), int(total // PROCESS_SECONDS))
         with (
@@ -94,6 +102,14 @@ class Job:
             for group, outcomes in zip(groups, results, strict=True):
                 yield from zip(group, outcomes, strict=True)
                 advance(sum(utterance.seconds for utterance in group))
+                sentences += (
+                    row.verdict
+                    for o in outcomes
+                    for row in o.rows
+                    if is_sentence(row.text, row.verdict)
+                )
+        if self.built_in:
+            check_fits(sentences, min(self.least_fit, LEAST_FIT))
 
     def _align(self, group: Sequence[Utterance]) -> str:
         outcomes = align_group(group, self.language, self.aligner, self.least_fit)
@@ -130,11 +146,10 @@ def _language(
     return language, storage.digest(read_text(Path(lexicon), encoding)) if lexicon else ""
 
 
-def _outcome(tiers: dict[str, list[list]], rows: list[list]) -> AlignedUtterance:
+def _outcome(tiers: dict[str, list[list]], rows: list[list], words: list[list]) -> AlignedUtterance:
     intervals = {name: list(map(Interval._make, tier)) for name, tier in tiers.items()}
-    return AlignedUtterance(
-        intervals, [Row(a, b, text, Verdict(*found)) for a, b, text, found in rows]
-    )
+    fits = [Row(a, b, text, Verdict(*found)) for a, b, text, found in rows]
+    return AlignedUtterance(intervals, fits, list(map(WordRow._make, words)))
 
 
 @cache
@@ -189,9 +204,15 @@ def aligned(
     language `words` and `phones`, with `tones` if they are read from its spelling.
     """
     job = Job.plan(corpus.utterances, lexicon, aligner, from_scratch, cache, encoding)
+    return aligned_by(job, corpus)[0]
+
+
+def aligned_by(job: Job, corpus: Corpus) -> tuple[Corpus, output.Words]:
+    """With each utterance's words, said or not."""
     columns: dict[str, output.TierColumns] = defaultdict(output.TierColumns)
-    reasons = {}
+    reasons, words = {}, {}
     for utterance, outcome in job.outcomes(corpus.utterances):
+        words[utterance] = outcome.words
         if not outcome.tiers:
             reasons[utterance.id] = outcome.rows[0].verdict.note
         for name, intervals in outcome.tiers.items():
@@ -199,4 +220,4 @@ def aligned(
     corpus = corpus.skipping(reasons)
     names = [utterance.id for utterance in corpus.utterances]
     tiers = {name: column.segments(names) for name, column in columns.items()}
-    return replace(corpus, tiers={name: tier for name, tier in tiers.items() if len(tier)})
+    return replace(corpus, tiers={name: tier for name, tier in tiers.items() if len(tier)}), words

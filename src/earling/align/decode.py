@@ -13,6 +13,7 @@ from earling.align.model import Aligner
 from earling.align.search import best_path
 
 UNTRANSCRIBED_COST = 5.0  # for each frame of speech that a pause takes in
+EXCLUSION = 30.0  # for each frame
 NOISE_FRAMES = 30
 LEAST_NOISE_VARIANCE = 0.01  # digital silence has none
 SURE_FIT = 0.55  # a mean that wrong transcripts do not reach
@@ -24,6 +25,7 @@ class Search(NamedTuple):
     beam: float
     filler_cost: float  # for each frame
     to_end: bool  # the frames hold the whole text
+    overstay: float = 0.0  # see `best_path`
 
 
 WHOLE = Search(250.0, 1.0, True)  # the cost keeps a filler from eating its neighbours
@@ -39,6 +41,9 @@ class Path(NamedTuple):
     known: Flags  # it is in a phone, and not a pause or a filler
     fit: Floats  # log likelihood over that of silence or of any speech, in `usual_margin`s
     untranscribed: Flags  # speech where the transcript has none
+    paused: Flags
+    speech: Flags  # loud, and more like speech than like silence
+    complete: bool  # there were frames enough for all the words
 
     @property
     def mean_fit(self) -> float:
@@ -46,21 +51,42 @@ class Path(NamedTuple):
 
 
 def decode(
-    aligner: Aligner, graph: Graph, frames: Floats, loud: Flags, search: Search = WHOLE
+    aligner: Aligner,
+    graph: Graph,
+    frames: Floats,
+    loud: Flags,
+    search: Search = WHOLE,
+    excluded: Flags | None = None,
 ) -> Path:
-    """To reach the end there must be `fewest_frames` for the graph's words."""
+    """No phone takes an `excluded` frame, if it can be helped."""
     mixtures, owners = aligner.mixtures, aligner.mixtures_of(graph.context)
     silence = np.maximum(mixtures.score(frames, PAUSE)[0], _noise_scores(frames, loud))
     speech = mixtures.score(frames, SPEECH)[0]
     stray, filler = speech - UNTRANSCRIBED_COST, speech - search.filler_cost
     # A filler or a detour may hold silence too, though a pause must win where either would do.
-    given = np.column_stack([np.maximum(silence, stray), np.maximum(silence - 1, filler)])
-    states = best_path(graph, owners, mixtures.packed, frames, search.beam, given, search.to_end)
+    quiet = silence - (0 if search.overstay else 1)
+    given = np.column_stack([np.maximum(silence, stray), np.maximum(quiet, filler)])
+    if excluded is not None:
+        given[excluded] += EXCLUSION
+    complete = len(frames) >= graph.shortest
+    to_end = search.to_end and complete
+    states = best_path(
+        graph, owners, mixtures.packed, frames, search.beam, given, to_end, search.overstay
+    )
     owners = owners[states]
     scores, gaussians = mixtures.score(frames, np.maximum(owners, SPEECH + 1))
     fit = np.where(owners > SPEECH, scores - np.maximum(speech, silence), 0) / aligner.usual_margin
     untranscribed = (owners == PAUSE) & loud & (stray > silence)
-    return Path(states, gaussians, owners > SPEECH, fit, untranscribed)
+    return Path(
+        states,
+        gaussians,
+        owners > SPEECH,
+        fit,
+        untranscribed,
+        owners == PAUSE,
+        loud & (speech > silence),
+        complete,
+    )
 
 
 def _noise_scores(frames: Floats, loud: Flags) -> Floats:
@@ -79,6 +105,7 @@ def adapted(
     sounds: Sequence[Sound],
     graphs: Sequence[Graph],
     search: Search = WHOLE,
+    excluded: Sequence[Flags] = (),
 ) -> list[Floats]:
     """One voice's features, mapped to suit the model. A strange voice takes several rounds."""
     if not sounds:
@@ -90,7 +117,12 @@ def adapted(
     for _ in range(MOST_ROUNDS):
         paths = [
             decode(
-                aligner, graphs[i], transforms.apply(transform, features[i]), sounds[i].loud, search
+                aligner,
+                graphs[i],
+                transforms.apply(transform, features[i]),
+                sounds[i].loud,
+                search,
+                *excluded[i : i + 1],
             )
             for i in sample
         ]

@@ -25,15 +25,17 @@ SPEECH_RANGE_DB = 30  # frames further below the peak are not counted as loud
 FLOOR_DB = 40  # anything further below the speech is the same silence
 SPEAKER_PRIOR_FRAMES = 500  # a recording needs this much speech to half trust its own mean
 MODEL_PRIOR_FRAMES = 50
+LOCAL_FRAMES = 75  # on each side
 
 
 class Sound(NamedTuple):
     cepstra: Floats
     loud: Flags  # frames that are probably speech, from their energy alone
     range_db: float  # from the quiet frames to the peak
+    decibels: Floats  # above the mean of the loud frames
 
     def part(self, rows: slice | NDArray[np.int64]) -> "Sound":
-        return Sound(self.cepstra[rows], self.loud[rows], self.range_db)
+        return Sound(self.cepstra[rows], self.loud[rows], self.range_db, self.decibels[rows])
 
 
 def near(marked: Flags, frames: int) -> Flags:
@@ -88,16 +90,18 @@ def _window(samples: Floats, start: int, hop: int, window: Floats, out: Floats) 
             row[i] = (now[i] - PRE_EMPHASIS * before[i]) * shape[i]
 
 
-def analyse(samples: Floats) -> Sound:
-    """Needs at least one frame of samples."""
+def analyse(
+    samples: Floats, within: Flags | slice = slice(None), quiet_share: float = 0.05
+) -> Sound:
+    """Needs at least one frame of samples. The level is that of the loud frames `within`."""
     energies = band_energies(samples)
     decibels = 10 * np.log10(energies @ _LOUDNESS + 1e-20)
-    ordered = np.sort(decibels)
-    quiet, peak = ordered[len(ordered) // 20], ordered[-1 - min(len(ordered) // 100, 100)]
-    loud = decibels >= max(peak - SPEECH_RANGE_DB, (quiet + peak) / 2)
-    level = 10 ** (decibels[loud].mean() / 10)
-    cepstra = np.log(energies / level + 10 ** (-FLOOR_DB / 10)) @ _COSINES
-    return Sound(cepstra, loud, float(peak - quiet))
+    quiet, ordered = np.sort(decibels)[int(quiet_share * len(decibels))], np.sort(decibels[within])
+    peak = ordered[-1 - min(len(ordered) // 100, 100)]
+    loud = decibels >= max(peak - SPEECH_RANGE_DB, (min(quiet, peak) + peak) / 2)
+    usual = decibels[within][loud[within]].mean()
+    cepstra = np.log(energies / 10 ** (usual / 10) + 10 ** (-FLOOR_DB / 10)) @ _COSINES
+    return Sound(cepstra, loud, float(peak - quiet), decibels - usual)
 
 
 def speech_statistics(sounds: Sequence[Sound], prior: Floats, prior_frames: float) -> Floats:
@@ -126,6 +130,19 @@ def normalised(sounds: Sequence[Sound], typical: Floats) -> list[Sound]:
         scale = np.sqrt(typical[1] / variance)
         results.append(sound._replace(cepstra=(sound.cepstra - mean) * scale))
     return results
+
+
+def locally_normalised(sound: Sound, typical: Floats) -> Floats:
+    """Cepstra less the mean of the loud frames nearby, for speech that lies beside other sound."""
+    totals = np.cumsum(
+        np.c_[sound.cepstra - typical[0], np.ones(len(sound.loud))] * sound.loud[:, None], 0
+    )
+    at = np.arange(len(totals))
+    nearby = (
+        totals[np.minimum(at + LOCAL_FRAMES, at[-1])] - totals[np.maximum(at - LOCAL_FRAMES, 0)]
+    )
+    shift = nearby[:, :-1] / (nearby[:, -1:] + MODEL_PRIOR_FRAMES / 2)
+    return (sound.cepstra - typical[0] - shift).astype(np.float32)
 
 
 def spliced(cepstra: Floats) -> Floats:

@@ -21,9 +21,15 @@ STATES_PER_PHONE = 3
 ODDS_SCALE = 10.0
 PAUSE_COST = 25.0  # a cheaper pause is taken for the closure of each stop
 PAUSE_IN_WORD_COST = 40.0
-DETOUR_COST = 120.0  # of leaving a long transcript, and then of passing over so many words:
-SKIP_COSTS = {1: 50.0, 8: 100.0, 64: 150.0}
 MOST_ARCS_IN = 64  # the search keeps its choice among them in one byte
+
+
+class Detours(NamedTuple):
+    """Ways round a transcript: through any speech, and past words."""
+
+    cost: float  # of leaving it
+    skips: Mapping[int, float]  # and then of passing over so many words
+    dearer: Mapping[int, float] = {}  # what leaving or returning costs besides, before these words
 
 
 class Place(NamedTuple):
@@ -47,6 +53,7 @@ class Graph(NamedTuple):
     cost: Floats  # of entering
     before: Indices  # its predecessors are this range of states
     reach: Indices  # its last successor
+    shortest: int  # the fewest frames that lead through it
 
 
 class _Phones:
@@ -68,13 +75,16 @@ class _Phones:
         self.arcs += [(end, phone, owed + cost) for end, owed in ends[-MOST_ARCS_IN:]]
         return [(phone, 0.0)]
 
-    def add_detour(self, ends: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    def add_detour(self, ends: list[tuple[int, float]], costs: Detours) -> list[tuple[int, float]]:
         """Any speech before the next word. It may follow an earlier word's detour."""
         skips = [
-            (self.detours[-n], cost) for n, cost in SKIP_COSTS.items() if n <= len(self.detours)
+            (self.detours[-n], cost) for n, cost in costs.skips.items() if n <= len(self.detours)
         ]
+        toll = costs.dearer.get(len(self.detours), 0)
         self.detours.append(len(self.units))
-        return self.add(SPEECH, NOWHERE, [(end, owed + DETOUR_COST) for end, owed in ends] + skips)
+        leaving = [(end, owed + costs.cost + toll) for end, owed in ends]
+        [(detour, _)] = self.add(SPEECH, NOWHERE, leaving + skips)
+        return [(detour, toll)]
 
     def add_variant(
         self,
@@ -91,14 +101,16 @@ class _Phones:
         return ends
 
 
-def build_graph(words: Sequence[Word], units: Mapping[str, int], loose: bool = False) -> Graph:
-    """`units` numbers the phones. A `loose` graph has detours: through any speech, past words."""
+def build_graph(
+    words: Sequence[Word], units: Mapping[str, int], detours: Detours | None = None
+) -> Graph:
+    """`units` numbers the phones."""
     phones = _Phones()
     ends = [(0, 0.0)]
     ends += phones.add(PAUSE, NOWHERE, ends)
     for number, word in enumerate(words):
-        if loose:
-            ends = ends + phones.add_detour(ends)
+        if detours:
+            ends = ends + phones.add_detour(ends, detours)
         said, unsaid = [], []
         for choice, variant in enumerate(word.variants):
             starts = [(end, owed + ODDS_SCALE * variant.cost) for end, owed in ends]
@@ -108,16 +120,25 @@ def build_graph(words: Sequence[Word], units: Mapping[str, int], loose: bool = F
                 unsaid = starts
         free = number + 1 == len(words) or words[number + 1].opens_phrase
         ends = unsaid + said + phones.add(PAUSE, NOWHERE, said, 0.0 if free else PAUSE_COST)
-    if loose:
-        ends = ends + phones.add_detour(ends)
+    if detours:
+        ends = ends + phones.add_detour(ends, detours)
     phones.add(PAUSE, NOWHERE, ends)  # stands for the end, and takes no time
     source, target, cost = zip(*phones.arcs, strict=True)
     unit, sources, targets = (np.array(c, np.int32) for c in (phones.units, source, target))
     ins, outs = (np.bincount(column, minlength=len(unit)) for column in (targets, sources))
     phone = np.repeat(np.arange(len(unit), dtype=np.int32), ins + 1 + outs)
     middle = np.cumsum(ins + 1 + outs) - outs - 1
-    states = _link(unit, sources, targets, np.array(cost, np.float32), middle, ins, outs)
-    return Graph(np.array(phones.places, np.int32), phone, *states)
+    costs = np.array(cost, np.float32)
+    context, entering, before, reach = _link(unit, sources, targets, costs, middle, ins, outs)
+    return Graph(
+        np.array(phones.places, np.int32),
+        phone,
+        context,
+        entering,
+        before,
+        reach,
+        0 if detours else fewest_frames(words),
+    )
 
 
 @kernel

@@ -69,13 +69,16 @@ class Aligner:
         return self.tying[contexts[:, 0], contexts[:, 1], contexts[:, 2]]
 
 
-def save_aligner(aligner: Aligner, path: Path) -> None:
+def save_aligner(aligner: Aligner, path: Path, half: bool = False) -> None:
+    """With `half`, the Gaussians take half the room, at three significant figures."""
     tensors = {
         "typical": aligner.typical,
         "projection": aligner.projection,
         "tying": aligner.tying,
         **{name: getattr(aligner.mixtures, name) for name in _MIXTURE_COLUMNS},
     }
+    if half:
+        tensors |= {name: tensors[name].astype(np.float16) for name in ("means", "variances")}
     header = {"version": FORMAT_VERSION, "units": aligner.units, "credit": aligner.credit}
     header["usual_margin"] = aligner.usual_margin
     if aligner.spelling:
@@ -99,7 +102,8 @@ def load_aligner(path: Path) -> Aligner:
                     f"{path} is an aligner of format version {header['version']}, and this release "
                     f"reads version {FORMAT_VERSION}; upgrade Earling or train it again"
                 )
-            mixtures = Mixtures(*(file.get_tensor(name) for name in _MIXTURE_COLUMNS))
+            owner, *columns = map(file.get_tensor, _MIXTURE_COLUMNS)
+            mixtures = Mixtures(owner, *(column.astype(np.float32) for column in columns))
             typical, projection, tying = map(file.get_tensor, ("typical", "projection", "tying"))
         units, rest = tuple(header["units"]), (float(header["usual_margin"]), header["credit"])
         spelling = Spelling.stored(**header["spelling"]) if "spelling" in header else None

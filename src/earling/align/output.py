@@ -1,4 +1,4 @@
-"""Outcomes gathered up: as a corpus's tiers, and as the table of fits."""
+"""Outcomes gathered up: as a corpus's tiers, and as the tables of fits and of words."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from earling.align.utterances import Row
+from earling.align.utterances import Row, WordRow
 from earling.core.corpus import Skipped, Utterance
 from earling.core.segments import Interval, Segments
-from earling.core.time import to_seconds
+from earling.core.time import TICKS_PER_SECOND, to_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = "utterance speaker start end aligned fit worst_word note text file".split()  # noqa: SIM905
+Words = Mapping[Utterance, Sequence[WordRow]]
 
 
 class TierColumns:
@@ -60,3 +61,15 @@ def fit_table(
     table = pd.DataFrame(records, columns=COLUMNS)
     order = ["aligned", "fit", "utterance", "start"]
     return table.sort_values(order, na_position="first", ignore_index=True)
+
+
+def word_table(words: Words) -> "pd.DataFrame":
+    """In each transcript's order. Times are seconds in the recording, for words that were said."""
+    import pandas as pd
+
+    rows = [(u.id, u.speaker, u.start, *row) for u, own in words.items() for row in own]
+    table = pd.DataFrame(rows, columns=["utterance", "speaker", "origin", *WordRow._fields])
+    origin = table.pop("origin")
+    for edge in ("start", "end"):
+        table[edge] = (table[edge].astype(float) + origin) / TICKS_PER_SECOND
+    return table

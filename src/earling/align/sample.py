@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from earling.align import model
 from earling.align.features import Sound, normalised, seconds, typical_speech
-from earling.align.graph import Graph, build_graph
+from earling.align.graph import Graph, build_graph, fewest_frames
 from earling.align.text import Language
 from earling.align.utterances import UnusableError, prepare, sentences_of, speaker_groups
 from earling.core.corpus import Utterance
@@ -56,8 +56,9 @@ def _read(group: Sequence[Utterance], language: Language) -> tuple[list[Sound], 
             parts = [take := prepare(utterance, language)]
             if utterance.seconds > LONGEST_SECONDS:  # the built-in model only says where to cut
                 parts = [
-                    take.part(s) for s in sentences_of(take, model.load_aligner(model.MANDARIN))
+                    take.part(*s) for s in sentences_of(take, model.load_aligner(model.MANDARIN))
                 ]
+            parts = [part for part in parts if len(part.sound.loud) >= fewest_frames(part.words)]
             sounds += [part.sound for part in parts]
             graphs += [build_graph(part.words, numbers) for part in parts]
     return sounds, graphs

@@ -8,6 +8,7 @@ from earling.align.gaussians import Packed, best_gaussian
 from earling.align.graph import Graph
 
 DEAD = np.float32(-np.inf)
+PATIENCE = 7  # frames in one state
 NOTHING_GIVEN = np.empty((0, 0), np.float32)
 
 
@@ -19,25 +20,31 @@ def best_path(
     beam: float,
     given: Floats = NOTHING_GIVEN,
     to_end: bool = True,
+    overstay: float = 0.0,
 ) -> Indices:
     """The state at each frame. To go `to_end`, there must be `fewest_frames` for the graph's words.
 
     `mixture` is each state's. The first mixtures' scores are the columns of `given`; the others
     are scored here. Only states within `beam` of the best are followed, unless none of those
     reaches the end.
+
+    With an `overstay` cost, a phone's state that has lasted too long falls that much further
+    below the last of `given` at each frame: one vowel can suit a held note, or a whole word.
     """
     # The first phone stands for the start and the last for the end. Neither takes any time.
     first, stop = np.searchsorted(graph.phone, (1, graph.phone[-1])).tolist()
     score = np.full(len(mixture), DEAD)
     score[1:first] = -graph.cost[1:first]
-    choices, origin = _forward(graph, mixture, packed, frames, given, beam, score, first, stop)
+    choices, origin = _forward(
+        graph, mixture, packed, frames, given, beam, score, first, stop, np.float32(overstay)
+    )
     ends = graph.before[stop:-1, 0] if to_end else np.arange(stop)
     state = int(ends[score[ends].argmax()])
     if score[state] > DEAD:
         return _trace_back(graph.before, state, choices, origin)
     if beam == np.inf:
         raise ValueError("there are too few frames for the graph")
-    return best_path(graph, mixture, packed, frames, np.inf, given, to_end)
+    return best_path(graph, mixture, packed, frames, np.inf, given, to_end, overstay)
 
 
 @kernel
@@ -51,6 +58,7 @@ def _forward(
     score: Floats,
     first: int,
     stop: int,
+    overstay: np.float32,
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """Leaves the last frame's scores in `score`. A state's choice is at `origin[t] + state`."""
     cost, before = graph.cost, graph.before
@@ -59,6 +67,7 @@ def _forward(
         np.zeros(len(packed.first), np.int32),
     )
     choices, origin, used = np.zeros(64 * len(frames), np.uint8), np.zeros(len(frames), np.int64), 0
+    entered = np.zeros(len(score), np.int64)
     low, reach = _prune(score, graph.reach, np.int64(1), first, np.float32(0), np.inf)
     for t in range(len(frames)):
         high = min(reach + 1, stop)
@@ -79,7 +88,13 @@ def _forward(
                     known = m < given.shape[1]
                     emission[m] = given[t, m] if known else best_gaussian(packed, m, frames, t)[0]
                     scored_at[m] = t + 1
-                value += emission[m]
+                if choice:
+                    entered[state] = t
+                over = np.float32(t - entered[state] - PATIENCE)
+                if overstay and over >= 0 and m >= given.shape[1]:
+                    value += min(emission[m], given[t, -1] - overstay * over)
+                else:
+                    value += emission[m]
                 best = max(best, value)
             score[state], choices[origin[t] + state] = value, choice
         low, reach = _prune(score, graph.reach, low, high, best, beam)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from earling.align.arrays import Flags
 from earling.align.decode import LOOSE, OPEN, Path, adapted, decode
 from earling.align.features import Sound, near, normalised
-from earling.align.graph import build_graph, fewest_frames
+from earling.align.graph import Detours, build_graph, fewest_frames
 from earling.align.model import Aligner
 from earling.align.tiers import Said, phone_count, spoken_words
 from earling.mandarin.words import Word
@@ -24,6 +24,7 @@ LONG_FRAMES = 3000  # a shorter recording is aligned whole
 WINDOW_FRAMES = 6000
 UNSETTLED_FRAMES = 400  # at a window's end; the next window looks at them again
 WINDOW_WORDS = 500
+DETOURS = Detours(120.0, {1: 50.0, 8: 100.0, 64: 150.0})
 ANCHOR_FIT = 0.2  # a word is found if it fits this well,
 ANCHOR_SHARE = 0.45  # and reaches this share of the fit of the window's better words
 SMOOTHING = 100  # frames
@@ -100,7 +101,7 @@ def _search(aligner: Aligner, sound: Sound, text: Sequence[Word]) -> list[Said]:
     fits = (path.fit - path.untranscribed)[path.known | path.untranscribed]
     if len(fits) and np.convolve(fits, np.ones(SMOOTHING) / SMOOTHING, "valid").min() > ANCHOR_FIT:
         return spoken_words(text, graph, path.states)
-    graph = build_graph(text, aligner.numbers, loose=True)
+    graph = build_graph(text, aligner.numbers, DETOURS)
     path = decode(aligner, graph, frames, sound.loud, LOOSE)
     return _anchored(spoken_words(text, graph, path.states), text, path, sound.loud)
 

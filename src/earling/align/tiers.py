@@ -1,7 +1,6 @@
 """A path through the graph as timed words, and those as tiers."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,11 @@ from earling.align.graph import Graph
 from earling.align.spelling import Spelling
 from earling.core.segments import Interval
 from earling.mandarin.pinyin import spell, tone_of
-from earling.mandarin.sandhi import UNWRITTEN, surface_tones
+from earling.mandarin.sandhi import UNWRITTEN, Toned, surface_tier
 from earling.mandarin.words import FILLER, UNKNOWN, Variant, Word
 
 MANDARIN_TIERS = ("words", "syllables", "phones", "tones", "surface_tones")
 LEXICON_TIERS = ("words", "phones")
-PHRASE_PAUSE = 15  # frames; sandhi does not cross a longer pause
 
 Tiers = dict[str, list[Interval]]
 
@@ -29,6 +27,8 @@ class Said(NamedTuple):
     word: Word
     variant: Variant
     edges: list[list[int]]  # for each syllable, the frames at which its phones start, then its end
+    unsaid: tuple[int, ...] = ()  # syllables of the written word, which `word` is without
+    confidence: float = float("nan")
 
     @property
     def start(self) -> int:
@@ -88,7 +88,7 @@ def make_tiers(spoken: Sequence[Said], mandarin: bool) -> Tiers:
                 edges = [*edges[:2], edges[-1]]  # erhua is part of the final
             tiers["phones"] += map(_interval, edges, edges[1:], phones)
     if mandarin:
-        tiers["surface_tones"] = [tone for phrase in _phrases(spoken) for tone in _surface(phrase)]
+        tiers["surface_tones"] = surface_tier(list(_toned(spoken)))
     return tiers
 
 
@@ -105,31 +105,11 @@ def _interval(start: int, stop: int, label: str) -> Interval:
     return Interval(start * FRAME_TICKS, stop * FRAME_TICKS, label)
 
 
-class _Toned(NamedTuple):
-    word: int
-    character: str
-    tone: str
-    start: int
-    stop: int
-
-
-def _phrases(spoken: Sequence[Said]) -> Iterator[list[_Toned]]:
-    """Toned syllables, parted at punctuation and at pauses."""
-    phrase: list[_Toned] = []
+def _toned(spoken: Sequence[Said]) -> Iterator[Toned]:
     for said in spoken:
         syllables = said.variant.syllables
         characters = said.variant.characters or UNWRITTEN * len(syllables)
         for phones, character, edges in zip(syllables, characters, said.edges, strict=True):
-            punctuated = said.word.opens_phrase and edges[0] == said.start
-            if phrase and (punctuated or edges[0] - phrase[-1].stop >= PHRASE_PAUSE):
-                yield phrase
-                phrase = []
             if tone := tone_of(phones):
-                phrase.append(_Toned(said.number, character, tone, edges[0], edges[-1]))
-    yield phrase
-
-
-def _surface(phrase: Sequence[_Toned]) -> list[Interval]:
-    words = ["".join(s.character for s in word) for _, word in groupby(phrase, lambda s: s.word)]
-    tones = surface_tones(words, [syllable.tone for syllable in phrase])
-    return [_interval(s.start, s.stop, tone) for s, tone in zip(phrase, tones, strict=True)]
+                opens = said.word.opens_phrase and edges[0] == said.start
+                yield Toned(*_interval(edges[0], edges[-1], tone), said.number, character, opens)

@@ -124,8 +124,11 @@ def train_in_context(
         if number % 2:
             _each(batches, partial(Batch.realign, aligner=aligner))
         advance(1)
-    margins = np.concatenate(_each(batches, partial(_margins, aligner=aligner)))
-    return replace(aligner, usual_margin=max(float(margins.mean()), 1.0))
+    return replace(aligner, usual_margin=usual_margin(aligner, batches))
+
+
+def usual_margin(aligner: Aligner, batches: Sequence[Batch]) -> float:
+    return max(float(np.concatenate(_each(batches, partial(_margins, aligner=aligner))).mean()), 1)
 
 
 def _margins(batch: Batch, aligner: Aligner) -> Floats:

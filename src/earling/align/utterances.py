@@ -2,43 +2,44 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from earling.align.arrays import Floats
-from earling.align.decode import SURE_FIT, Path, adapted, decode
-from earling.align.features import FRAME_TICKS, GRID, Sound, analyse, normalised
-from earling.align.fit import MISFIT, UNTRANSCRIBED_FRAMES, Verdict, judge
-from earling.align.graph import STATES_PER_PHONE, build_graph, fewest_frames
+from earling.align.features import FRAME_TICKS, GRID, analyse, seconds
+from earling.align.fit import (
+    MISFIT,
+    Verdict,
+    describe_extra,
+    judge,
+    notes,
+    unsaid_syllables,
+    with_confidence,
+)
+from earling.align.graph import STATES_PER_PHONE, fewest_frames
+from earling.align.language import foreign_share
+from earling.align.mismatch import Extra, Match, Take, matches
 from earling.align.model import Aligner
 from earling.align.sentences import LONG_FRAMES, Sentence, find_sentences, gaps
 from earling.align.text import Language
-from earling.align.tiers import Said, Tiers, make_tiers, spelt_tones, spoken_words
+from earling.align.tiers import Said, Tiers, make_tiers, spelt_tones
 from earling.align.tones import with_spoken_tones
 from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
+from earling.core.time import to_seconds
+from earling.mandarin.pinyin import spell
 from earling.mandarin.words import Word
 
 GROUP_SECONDS = 300
 LONGEST_SECONDS = 2 * 3600
 MOST_CHARACTERS_A_SECOND = 100  # beyond which a text is refused unread
 LONGEST_CELL = 300  # characters of text in the table
+MOST_UNSAID_FRAMES = 400  # by which the words, at their shortest, may outlast the audio
+UNTRANSCRIBED_FRAMES = 40  # between sentences; fewer are a cough or a breath
+NOT_SAID = "not said"
 FLAT_DB = 6  # steady noise varies this much
-
-
-class Take(NamedTuple):
-    """An utterance, or a sentence of one, that is ready to align."""
-
-    samples: Floats
-    sound: Sound
-    words: list[Word]
-
-    def part(self, sentence: Sentence) -> "Take":
-        words, frames = sentence
-        samples = self.samples[frames.start * GRID.hop : frames.stop * GRID.hop]
-        return Take(samples, self.sound.part(frames), self.words[words])
 
 
 class Row(NamedTuple):
@@ -50,9 +51,22 @@ class Row(NamedTuple):
     verdict: Verdict
 
 
+class WordRow(NamedTuple):
+    """A line of the table of words. Times are ticks from the utterance's start."""
+
+    start: int | None
+    end: int | None
+    word: str
+    status: str
+    confidence: float
+    unsaid: str  # its syllables that were not said, in pinyin
+    note: str
+
+
 class AlignedUtterance(NamedTuple):
     tiers: Tiers  # none if it is not aligned
     rows: list[Row]  # the first is for the whole utterance; a long one has more for its parts
+    words: list[WordRow]
 
 
 class UnusableError(EarlingError):
@@ -81,7 +95,7 @@ def prepare(utterance: Utterance, language: Language) -> Take:
         samples = audio.read_utterance(utterance)
     except audio.AudioError as error:
         raise UnusableError(error.reason) from error
-    if max(STATES_PER_PHONE, fewest_frames(words)) > len(samples) // GRID.hop:
+    if max(STATES_PER_PHONE, fewest_frames(words) - MOST_UNSAID_FRAMES) > len(samples) // GRID.hop:
         raise UnusableError(f"{MISFIT}: it is too long for {utterance.seconds:.2f} s")
     sound = analyse(samples)
     if sound.range_db < FLAT_DB:
@@ -104,6 +118,8 @@ def _words(utterance: Utterance, language: Language) -> list[Word]:
         fix = "for another language, pass --lexicon" if language.mandarin else "none is listed"
         fix += ". If that is not its text, pass --encoding"
         raise UnusableError(f"nothing pronounceable in {utterance.text[:40]!r}; {fix}")
+    if language.mandarin and foreign_share(utterance.text, language) > 0.5:
+        raise UnusableError(f"{utterance.text[:40]!r} is not Mandarin; pass --lexicon")
     return words
 
 
@@ -116,45 +132,80 @@ def align_group(
             take = prepare(utterance, language)
             planned.append((utterance, take, sentences_of(take, aligner)))
         except UnusableError as error:
-            outcomes[utterance.id] = AlignedUtterance(
-                {}, [_whole(utterance, Verdict(False, str(error)))]
-            )
-    parts = [take.part(sentence) for _, take, sentences in planned for sentence in sentences]
-    results = best_paths(aligner, parts)
+            refusal = _whole(utterance, Verdict(False, str(error)))
+            outcomes[utterance.id] = AlignedUtterance({}, [refusal], [])
+    parts = [take.part(*sentence) for _, take, sentences in planned for sentence in sentences]
+    results = map(with_confidence, matches(aligner, parts, least_fit))
     for utterance, take, sentences in planned:
-        verdicts = []
-        kept: list[Said] = []
-        for (words, frames), (path, spoken) in zip(sentences, results, strict=False):
-            verdicts.append(judge(path, spoken, least_fit))
-            if verdicts[-1].aligned:
-                kept += (said.shifted(words.start, frames.start) for said in spoken)
-        rows = _rows(utterance, take, sentences, verdicts)
-        kept = with_spoken_tones(kept, take.samples) if language.mandarin else kept
-        tiers = make_tiers(kept, language.mandarin) if rows[0].verdict.aligned else {}
-        if tiers and language.spelling and language.spelling.tonal:
-            tiers["tones"] = spelt_tones(kept, language.spelling)
-        outcomes[utterance.id] = AlignedUtterance(tiers, rows)
+        own = list(islice(results, len(sentences)))
+        outcomes[utterance.id] = _outcome(utterance, take, sentences, own, language, least_fit)
     return [outcomes[utterance.id] for utterance in group]
+
+
+def _outcome(
+    utterance: Utterance,
+    take: Take,
+    sentences: Sequence[Sentence],
+    found: Sequence[Match],
+    language: Language,
+    least_fit: float,
+) -> AlignedUtterance:
+    origin, verdicts = to_seconds(utterance.start), []
+    kept: list[Said] = []
+    extras: list[Extra] = []
+    for (words, frames), match in zip(sentences, found, strict=True):
+        verdict = judge(match, least_fit)
+        if verdict.aligned:
+            kept += (said.shifted(words.start, frames.start) for said in match.spoken)
+            extras += (extra.shifted(words.start, frames.start) for extra in match.extras)
+            own = notes(
+                take.words[words], match.spoken, match.extras, origin + seconds(frames.start)
+            )
+            verdict = verdict._replace(note="; ".join(own))
+        verdicts.append(verdict)
+    rows = _rows(utterance, take, sentences, verdicts, kept)
+    if not rows[0].verdict.aligned:
+        return AlignedUtterance({}, rows, [])
+    kept = with_spoken_tones(kept, take.samples) if language.mandarin else kept
+    tiers = make_tiers(kept, language.mandarin)
+    if language.spelling and language.spelling.tonal:
+        tiers["tones"] = spelt_tones(kept, language.spelling)
+    return AlignedUtterance(
+        tiers, rows, list(_word_rows(take.words, kept, extras, origin, language))
+    )
+
+
+def _word_rows(
+    words: Sequence[Word],
+    spoken: Sequence[Said],
+    extras: Sequence[Extra],
+    origin: float,
+    language: Language,
+) -> Iterator[WordRow]:
+    """Speech that the text lacks is noted on the word that it repeats, or else on the next."""
+    found, unsaid = {said.number: said for said in spoken}, unsaid_syllables(words, spoken)
+    remarks = defaultdict(list)
+    for extra in extras:
+        after = next((said for said in spoken if said.stop > extra.start), spoken[-1])
+        number = extra.first_word if extra.stop_word else after.number
+        remarks[number].append(describe_extra(extra, words, origin))
+    for number in sorted(found.keys() | unsaid.keys()):
+        word, said, missing = words[number], found.get(number), ""
+        if number in unsaid and language.mandarin and word.pronounceable:
+            missing = " ".join(spell(word.variants[0].syllables[at]) for at in unsaid[number])
+        note = "; ".join(remarks.get(number, ()))
+        if said:
+            status = "partly said" if said.unsaid else "said"
+            span = said.start * FRAME_TICKS, said.stop * FRAME_TICKS
+            yield WordRow(*span, word.text, status, said.confidence, missing, note)
+        else:
+            yield WordRow(None, None, word.text, NOT_SAID, float("nan"), missing, note)
 
 
 def sentences_of(take: Take, aligner: Aligner) -> list[Sentence]:
     if len(take.sound.loud) > LONG_FRAMES:
         return find_sentences(aligner, take.sound, take.words)
     return [Sentence(slice(0, len(take.words)), slice(0, len(take.sound.loud)))]
-
-
-def best_paths(aligner: Aligner, takes: Sequence[Take]) -> Iterator[tuple[Path, list[Said]]]:
-    """For takes of one speaker."""
-    sounds = normalised([take.sound for take in takes], aligner.typical)
-    graphs = [build_graph(take.words, aligner.numbers) for take in takes]
-    features = adapted(aligner, [aligner.features(s.cepstra) for s in sounds], sounds, graphs)
-    for take, graph, frames in zip(takes, graphs, features, strict=True):
-        path = decode(aligner, graph, frames, take.sound.loud)
-        if len(takes) > 1 and path.mean_fit < SURE_FIT:
-            # It may be another voice or microphone than the rest of its folder.
-            [frames] = adapted(aligner, [frames], [take.sound], [graph])
-            path = decode(aligner, graph, frames, take.sound.loud)
-        yield path, spoken_words(take.words, graph, path.states)
 
 
 def _whole(utterance: Utterance, verdict: Verdict) -> Row:
@@ -167,17 +218,22 @@ def _shortened(text: str) -> str:
 
 
 def _rows(
-    utterance: Utterance, take: Take, sentences: Sequence[Sentence], verdicts: Sequence[Verdict]
+    utterance: Utterance,
+    take: Take,
+    sentences: Sequence[Sentence],
+    verdicts: Sequence[Verdict],
+    kept: Sequence[Said],
 ) -> list[Row]:
-    """A long recording stands if most of its words are found. The rest are left unlabelled."""
+    """A long recording stands if most of its words, or of its speech, are matched."""
     if len(take.sound.loud) <= LONG_FRAMES:
         return [_whole(utterance, verdicts[0])]
     pairs = list(zip(sentences, verdicts, strict=True))
     total = sum(not word.optional for word in take.words)
-    found = sum(not w.optional for s, v in pairs if v.aligned for w in take.words[s.words])
+    found = sum(not take.words[said.number].optional for said in kept)
     fits = [verdict.fit for verdict in verdicts if verdict.aligned]
     note = f"only {found} of its {total} words were found" if found < total else ""
-    if not fits or 2 * found < total:
+    speech = sum(take.sound.loud[s.frames].sum() for s, v in pairs if v.aligned)
+    if not fits or (2 * found < total and 2 * speech < take.sound.loud.sum()):
         return [_whole(utterance, Verdict(False, f"{MISFIT}: {note}"))]
     whole = _whole(utterance, Verdict(True, note, round(float(np.mean(fits)), 3)))
     return [whole, *(_row(take, *pair) for pair in pairs), *_gaps(take, sentences)]

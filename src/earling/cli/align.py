@@ -36,4 +36,8 @@ def align(
         print(f"Not aligned:\n{describe_skipped(result.skipped)}")
     if parts := int((~result.fit["aligned"]).sum()) - len(result.skipped):
         print(f"Stretches of long recordings left unlabelled: {parts}")
+    if noted := result.fit[result.fit["aligned"] & (result.fit["note"].fillna("") != "")][
+        "utterance"
+    ].nunique():
+        print(f"With a note, such as words that were not said: {counted(noted, 'utterance')}")
     print(f"Fits, worst first: {result.fit_file}")

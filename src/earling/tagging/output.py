@@ -2,23 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import nan
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
+from earling.align.output import Words
 from earling.align.tiers import Tiers
+from earling.align.utterances import NOT_SAID, WordRow
 from earling.core.corpus import Corpus, Utterance
 from earling.core.segments import Interval, Segments
 from earling.core.time import TICKS_PER_SECOND
 from earling.learners.tagger import Tagger
+from earling.tagging import verdicts
 from earling.tagging.annotation import Annotation, Predictions
 
 PREDICTIONS = ["utterance", "task", "start", "end", "label", "probability"]
 SYLLABLES = [
     *("utterance", "start", "end", "word", "syllable", "citation", "expected", "heard"),
-    *("probability", "expected_probability", "verdict"),
+    *("probability", "expected_probability", "verdict", "note"),
 ]
-DOUBTED = 0.2  # the expected tone is not ruled out while it has this probability
 
 
 def predictions(tagger: Tagger, done: Annotation) -> pd.DataFrame:
@@ -60,29 +64,47 @@ def _labels(tagger: Tagger, task: str, predicted: Predictions) -> np.ndarray:
 
 
 def syllables(
-    tagger: Tagger, done: Annotation, aligned: Corpus, given: Mapping[str, Segments]
+    tagger: Tagger, done: Annotation, aligned: Corpus, given: Mapping[str, Segments], words: Words
 ) -> pd.DataFrame:
-    """Each aligned syllable's tone: in the dictionary, after sandhi, and as the tagger has it."""
-    rows = []
+    """Each syllable's tone: in the dictionary, after sandhi, and as the tagger has it.
+
+    One that was not said has no times and no tone of its own, and keeps its place in the text.
+    """
+    rows: list[tuple[object, ...]] = []
     for whole, tasks in done.predictions.items():
-        if "tone" in given and whole.id in given["tone"].rows:
-            predicted = tasks["tone"]
-            units = given["tone"].intervals(whole.id)
-            middles = (predicted.start + predicted.end) // 2
-            around = [
-                _labels_at(aligned, n, whole, middles) for n in ("words", "syllables", "tones")
-            ]
-            beliefs = predicted.probability.tolist(), predicted.expected_probability.tolist()
-            columns = units, *around, _labels(tagger, "tone", predicted), *beliefs
-            for unit, word, syllable, citation, said, sure, of_expected in zip(
-                *columns, strict=True
-            ):
-                span = ((whole.start + at) / TICKS_PER_SECOND for at in unit[:2])
-                tones = citation or unit.label, unit.label, said
-                odds = round(sure, 4), round(of_expected, 4)
-                verdict = _verdict(*tones, of_expected)
-                rows.append((whole.recording, *span, word, syllable, *tones, *odds, verdict))
+        if "tone" not in given or whole.id not in given["tone"].rows:
+            continue
+        predicted, units = tasks["tone"], given["tone"].intervals(whole.id)
+        middles = (predicted.start + predicted.end) // 2
+        text, pinyin, listed = (
+            _labels_at(aligned, name, whole, middles) for name in ("words", "syllables", "tones")
+        )
+        listed = [tone or unit.label for tone, unit in zip(listed, units, strict=True)]
+        judged = verdicts.judge(tagger.tasks["tone"], predicted, listed)
+        notes = {word.start: word.note for word in words.get(whole, ())}
+        own = list(
+            _unsaid(words.get(whole, ()), dict(zip((u.start for u in units), text, strict=True)))
+        )
+        for unit, *said, judgement in zip(units, text, pinyin, listed, judged, strict=True):
+            span = ((whole.start + at) / TICKS_PER_SECOND for at in unit[:2])
+            own.append(
+                (unit.start, (*span, *said, unit.label, *judgement, notes.get(unit.start, "")))
+            )
+        rows += ((whole.recording, *row) for _, row in sorted(own, key=itemgetter(0)))
     return pd.DataFrame(rows, columns=SYLLABLES)
+
+
+def _unsaid(words: Sequence[WordRow], labels: Mapping[int, str]) -> Iterator[tuple[int, tuple]]:
+    """The rows of syllables that were not said, each with the time that it comes before."""
+    at = 0
+    for word in words:
+        if word.start is not None and word.end is not None:
+            began = word.word.startswith(labels.get(word.start, ""))
+            at = word.end if began else word.start
+        for syllable in word.unsaid.split():
+            tone = syllable[-1] if syllable[-1].isdigit() else ""
+            yield at, (nan, nan, word.word, syllable, tone, tone, "", nan, nan, NOT_SAID, word.note)
+        at = word.end or at
 
 
 def _labels_at(corpus: Corpus, tier: str, whole: Utterance, times: np.ndarray) -> list[str]:
@@ -91,14 +113,6 @@ def _labels_at(corpus: Corpus, tier: str, whole: Utterance, times: np.ndarray) -
     places = np.searchsorted([interval.start for interval in intervals], times, "right") - 1
     found = (intervals[place] for place in places)
     return [i.label if time < i.end else "" for i, time in zip(found, times, strict=True)]
-
-
-def _verdict(citation: str, expected: str, predicted: str, expected_probability: float) -> str:
-    if predicted == expected:
-        return "as expected" if citation == expected else "sandhi"
-    if expected_probability >= DOUBTED:
-        return "unsure"
-    return "no sandhi" if predicted == citation else "differs"
 
 
 def recordings(

@@ -38,6 +38,7 @@ class Alignment:
     skipped: tuple[Skipped, ...]
     fit: "pd.DataFrame" = field(repr=False)  # worst first, as in `fit.csv`
     fit_file: Path  # `fit.new.csv` if the user has edited `fit.csv`
+    words: "pd.DataFrame" = field(repr=False)  # as in `words.csv`
 
 
 def align_corpus(
@@ -53,7 +54,7 @@ def align_corpus(
     overwrite: bool = False,
     **options: Unpack[CorpusOptions],
 ) -> Alignment:
-    """Write the alignments, by default a TextGrid for each recording, and `fit.csv` in `out`.
+    """Write the alignments, by default as TextGrids, with `fit.csv` and `words.csv` in `out`.
 
     Mandarin needs nothing but audio and text. With another language's `lexicon`, or with
     `from_scratch`, a model is first trained on the corpus; `save_aligner` keeps it in a file that
@@ -86,13 +87,12 @@ def align_corpus(
             write_aligner(job.aligner, saved)
         with folder.replacing([*additions.stale, *files.shared_paths()]) as staging:
             with files.writing(staging, additions.earlier_files(), additions.kept) as write:
-                rows = _write_tiers(job, new, write)
+                rows, words = _write_tiers(job, new, write)
             verdicts = {utterance.id: own[0].verdict for utterance, own in rows.items()}
-            reasons = {name: own.note for name, own in verdicts.items() if not own.aligned}
+            reasons = {name: v.note for name, v in verdicts.items() if not v.aligned}
             done = require_usable(additions.finished(reasons))
-            tables = joined(
-                additions.earlier_tables(), {"fit": output.fit_table(rows, found.skipped)}
-            )
+            own = {"fit": output.fit_table(rows, found.skipped), "words": output.word_table(words)}
+            tables = joined(additions.earlier_tables(), own)
             tables["fit"] = tables["fit"].sort_values(
                 WORST_FIRST, na_position="first", ignore_index=True
             )
@@ -100,7 +100,9 @@ def align_corpus(
                 write_table(staging / f"{name}.csv", table)
             additions.record(tables, files.shared)
     fit_file = folder.written("fit.csv")
-    return Alignment(folder.path, len(done.utterances), done.skipped, tables["fit"], fit_file)
+    return Alignment(
+        folder.path, len(done.utterances), done.skipped, tables["fit"], fit_file, tables["words"]
+    )
 
 
 def _check_destination(corpus: Corpus, files: Output, folder: "Folder") -> None:
@@ -117,16 +119,17 @@ def _check_destination(corpus: Corpus, files: Output, folder: "Folder") -> None:
 
 def _write_tiers(
     job: Job, corpus: Corpus, write: Callable[[str, list[Tier]], None]
-) -> dict[Utterance, list[Row]]:
+) -> tuple[dict[Utterance, list[Row]], output.Words]:
     """Each is written as soon as its last utterance is aligned, so that none waits in memory."""
     awaited = Counter(utterance.recording for utterance in corpus.utterances)
     parts: dict[str, list[tuple[Utterance, Tiers]]] = defaultdict(list)
-    rows = {}
+    rows, words = {}, {}
     for utterance, outcome in job.outcomes(corpus.utterances):
         name, rows[utterance] = utterance.recording, outcome.rows
+        words[utterance] = outcome.words
         if outcome.tiers:
             parts[name].append((utterance, outcome.tiers))
         awaited[name] -= 1
         if not awaited[name] and name in parts:
             write(name, recording_tiers(parts.pop(name)))
-    return rows
+    return rows, words

@@ -8,6 +8,8 @@ from typing import Literal, Unpack
 
 import pandas as pd
 
+from earling.align.corpus import Job, aligned_by
+from earling.align.output import Words, word_table
 from earling.core.corpus import Corpus, describe_skipped, require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
@@ -57,7 +59,7 @@ def annotate(
         chosen = {**source.record(), "transcripts": transcripts, "format": files.kind}
         additions = _additions(folder, chosen, model, corpus, files, units[1] if units else {})
         files.paths, new = additions.paths, additions.new
-        aligned, given = units or _given_units(new, model, source)
+        aligned, given, words = units or _given_units(new, model, source)
         done = Annotation()
         if new.utterances:
             done = annotation(model, model.encoder(), new, given, source.cache)
@@ -66,7 +68,11 @@ def annotate(
         tables = {"unaligned": skipped_table(s for s in aligned.skipped if s.utterance in labelled)}
         if labelled:
             tables["predictions"] = output.predictions(model, done)
-            tables["syllables"] = output.syllables(model, done, aligned, {} if tier else given)
+            tables["syllables"] = output.syllables(
+                model, done, aligned, {} if tier else given, words
+            )
+        if words:
+            tables["words"] = word_table({u: own for u, own in words.items() if u.id in labelled})
         tables = joined(earlier, tables) | done.excerpts.tables(earlier)
         settings = {
             **source.record(),
@@ -167,12 +173,14 @@ def _recordings(tagger: Tagger, source: Source, transcripts: bool) -> Corpus:
 
 def _given_units(
     corpus: Corpus, tagger: Tagger, source: Source
-) -> tuple[Corpus, dict[str, Segments]]:
-    """The utterances that have units, and those units by task."""
+) -> tuple[Corpus, dict[str, Segments], Words]:
+    """The utterances that have units, those units by task, and the aligner's words."""
     corpus = replace(corpus, skipped=())
+    words: Words = {}
     if source.tiers or source.alignments:
         corpus = require_usable(with_labels(corpus, source))
     elif (transcribed := corpus.where(lambda utterance: bool(utterance.text))).utterances:
-        corpus = with_labels(transcribed, source)
+        job = Job.plan(transcribed.utterances, None, None, False, source.cache)
+        corpus, words = aligned_by(job, transcribed)
     given = tagger_tasks(corpus, tagger, source, any_labels=True).corpus.tiers
-    return replace(corpus, tiers={}) if source.tiers else corpus, dict(given)
+    return replace(corpus, tiers={}) if source.tiers else corpus, dict(given), words

@@ -1,4 +1,4 @@
-"""What `annotate` heard: each recording's pitch and labels, to look at and to play."""
+"""What `annotate` found: each recording's pitch and labels, to look at and to play."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,7 +15,7 @@ MARKED = {"differs": "wrong", "no sandhi": "notable", "sandhi": "notable"}
 
 
 def chapter(runs: Sequence[Run]) -> Chapter:
-    return Chapter("What the tagger heard", Markup().join(map(_view, runs)))
+    return Chapter("The tagger's labels", Markup().join(map(_view, runs)))
 
 
 def _view(run: Run) -> Markup:
@@ -25,7 +25,27 @@ def _view(run: Run) -> Markup:
         first, stop = (bisect_left(own, strip[edge], key=_middle) for edge in ("start", "end"))
         strip["units"] = own[first:stop]
     verdicts = run.tables["syllables"].verdict.value_counts().to_dict()
-    return fill("annotation.html", run=run, strips=shown, verdicts=verdicts)
+    return fill(
+        "annotation.html", run=run, strips=shown, verdicts=verdicts, differences=_differences(run)
+    )
+
+
+def _differences(run: Run) -> list[list[str]]:
+    """For each utterance, the words that were not said and the speech that its text lacks."""
+    words = run.tables.get("words")
+    if words is None:
+        return []
+    words = words.assign(note=words.note.fillna(""))
+    rows = []
+    for name, own in words[(words.status != "said") | (words.note != "")].groupby(
+        "utterance", sort=False
+    ):
+        unsaid = (
+            w.word if w.status == "not said" else f"{w.unsaid} in {w.word}"
+            for w in own[own.status != "said"].itertuples()
+        )
+        rows.append([str(name), " ".join(map(str, unsaid)), "; ".join(filter(None, own.note))])
+    return rows
 
 
 def _middle(unit: dict[str, Any]) -> float:
@@ -37,13 +57,15 @@ def _units(run: Run) -> dict[str, list[dict[str, Any]]]:
     names = run.tables["excerpts"].utterance
     syllables = run.tables["syllables"].loc[lambda t: t.utterance.isin(names)]
     known = {(s.utterance, s.start): s for s in syllables.itertuples()}
-    heard = run.tables["predictions"]
-    heard = heard[(heard.task == run.settings["tasks"][0]) & heard.utterance.isin(names)]
+    labels = run.tables["predictions"]
+    labels = labels[(labels.task == run.settings["tasks"][0]) & labels.utterance.isin(names)]
     units = defaultdict(list)
-    for row in heard.sort_values("start", kind="stable").itertuples():
+    for row in labels.sort_values("start", kind="stable").itertuples():
         unit = {"start": row.start, "end": row.end, "label": row.label, "sure": row.probability}
         if syllable := known.get((row.utterance, row.start)):
             unit |= {
+                "label": syllable.heard,  # by the evidence on which the verdict rests
+                "sure": syllable.probability,
                 "text": syllable.syllable,
                 "word": syllable.word,
                 "mark": MARKED.get(syllable.verdict, ""),

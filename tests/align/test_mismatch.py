@@ -1,0 +1,115 @@
+"""Transcripts that differ from their audio, and corpora that are not Mandarin."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from earling.align.corpus import aligned
+from earling.core.errors import EarlingError
+from earling.corpora import read_corpus
+from earling.formats.textgrid import read_textgrid
+from earling.synth import espeak, nonspeech
+from earling.workflows.align import align_corpus
+
+SAID = "ta1 men5 ming2 tian1 qu4 shang4 hai3 kan4 peng2 you5"
+TEXT = "他们明天去上海看朋友"
+
+
+def spoken(pinyin):
+    samples = espeak.speak(pinyin, "m3", 150, 50, 90)[0]
+    return np.pad(soxr.resample(samples.astype("f"), espeak.RATE, 16_000), 3200)
+
+
+def outcome(folder, samples, text):
+    """The note, the words, and the syllables with their starts in seconds."""
+    (folder / "in").mkdir()
+    samples = samples / np.abs(samples).max() + np.random.default_rng(0).normal(
+        0, 1e-3, len(samples)
+    )
+    soundfile.write(folder / "in" / "a.wav", samples / 2, 16_000)
+    (folder / "in" / "a.txt").write_text(text, "utf-8")
+    result = align_corpus(folder / "in", folder / "out")
+    tiers = {tier.name: tier.intervals for tier in read_textgrid(folder / "out" / "a.TextGrid")}
+    starts = {unit.label: unit.start / 1e6 for unit in tiers["syllables"]}
+    return result.fit.note[0], result.words, starts
+
+
+@pytest.mark.parametrize(
+    "text", [TEXT + "，今天不忙", "今天不忙，" + TEXT, "他们明天，今天不忙，去上海看朋友"]
+)
+def test_a_clause_that_was_not_said_gets_no_labels(tmp_path, text):
+    note, words, starts = outcome(tmp_path, spoken(SAID), text)
+    unsaid = words[words.status == "not said"]
+    assert " ".join(starts) == SAID
+    assert note.replace(" ", "") == "notsaid:今天不忙"
+    assert " ".join(unsaid.unsaid) == "jin1 tian1 bu4 mang2"
+    assert unsaid[["start", "end", "confidence"]].isna().all(axis=None)
+
+
+def test_a_recording_that_ends_inside_a_word_keeps_what_was_said(tmp_path):
+    _, words, starts = outcome(tmp_path, spoken("ta1 men5 ming2 tian1 qu4 shang4"), TEXT)
+    assert list(starts)[-1] == "shang4"
+    assert words.set_index("word").loc["上海", ["status", "unsaid"]].tolist() == [
+        "partly said",
+        "hai3",
+    ]
+
+
+@pytest.mark.parametrize("before", ["speech", "music"])
+def test_sound_before_the_text_gets_a_note_and_no_labels(tmp_path, before):
+    speech, lead = spoken(SAID), spoken("ru2 guo3 xia4 yu3")
+    if before == "music":
+        lead = np.resize(nonspeech.clip(4, np.random.default_rng(1)), 10 * 16_000)
+        lead *= speech.std() / lead.std()
+    note, _, starts = outcome(tmp_path, np.r_[lead, speech], TEXT)
+    assert " ".join(starts) == SAID
+    assert starts["ta1"] == pytest.approx(len(lead) / 16_000 + 0.2, abs=0.15)
+    assert "is not transcribed" in note
+
+
+@pytest.mark.parametrize(
+    ("first", "whole", "text", "wanted"),
+    [
+        ("ta1 men5 ming2 tian1", SAID, TEXT, "repeat of 他们 明天"),
+        (
+            "tu2 shu1",
+            "tu2 shu1 guan3 ming2 tian1 kai1 men2",
+            "图书馆明天开门",
+            "false start of 图书馆",
+        ),
+    ],
+)
+def test_a_second_attempt_is_noted(tmp_path, first, whole, text, wanted):
+    said = np.r_[spoken(first), spoken(whole)]
+    note, words, starts = outcome(tmp_path, said, text)
+    assert note.startswith(wanted)
+    assert words.note[0] == note
+    assert len(starts) == len(text)
+
+
+def test_a_word_that_was_said_otherwise_has_the_least_confidence(tmp_path):
+    _, words, _ = outcome(tmp_path, spoken(SAID.replace("qu4", "fang4")), TEXT)
+    confidence = words.set_index("word").confidence
+    assert set(words.status) == {"said"}
+    assert confidence.pop("去") < 0.5 < confidence.min()
+
+
+def test_another_language_is_refused_once_but_one_bad_file_is_not(speech):
+    corpus = read_corpus(speech)
+    texts = [utterance.text for utterance in corpus.utterances]
+
+    def with_texts(texts):
+        pairs = zip(corpus.utterances, texts, strict=True)
+        return replace(corpus, utterances=tuple(replace(u, text=text) for u, text in pairs))
+
+    for other, cause in [
+        (["mwána ámi la wa na po"] * len(texts), "are not pinyin"),
+        (["佢哋聽日去上海"] * len(texts), "are Cantonese"),
+        (texts[7:] + texts[:7], "sentences fit their text poorly"),
+    ]:
+        with pytest.raises(EarlingError, match=f"not Mandarin.*{cause}"):
+            aligned(with_texts(other))
+    assert len(aligned(with_texts(["the cat sat on it", *texts[1:]])).skipped) == 1
