@@ -23,8 +23,13 @@ CASES = (("phone", True), ("tone", True), ("tone", False), ("phone", False))
 
 
 def timed(work: Callable[[], Iterable[float]]) -> list[float]:
-    wall, processor = time.perf_counter(), time.process_time()
-    return [*work(), time.perf_counter() - wall, time.process_time() - processor]
+    """A quick job is run twice, as its first run may be spent compiling or warming up."""
+    for _ in range(2):
+        wall, processor = time.perf_counter(), time.process_time()
+        found = [*work(), time.perf_counter() - wall, time.process_time() - processor]
+        if found[-1] > 20:
+            break
+    return found
 
 
 def with_fastabx(file: str) -> None:
@@ -47,7 +52,7 @@ def with_fastabx(file: str) -> None:
         scores = (Score(task, "angular", progress=False) for task in (within, across))
         return [score.collapse(levels=["context", "talker"]) for score in scores]
 
-    print(json.dumps(min((timed(both) for _ in range(2)), key=lambda run: run[2])))
+    print(json.dumps(timed(both)))
 
 
 def main(corpus: str, alignments: str, python: str) -> None:
@@ -69,7 +74,7 @@ def main(corpus: str, alignments: str, python: str) -> None:
             errors = triplets.errors([frames[row] for row in triplets.items.index])
             return error_tables({"": triplets}, [(("", "", LAYER), errors)])["results"].error
 
-        ours = min((timed(both) for _ in range(2)), key=lambda run: run[2])
+        ours = timed(both)
         with tempfile.TemporaryDirectory() as scratch:
             edges = np.cumsum([0, *map(len, frames)])
             labels = {name: items[name].to_numpy(str) for name in ("label", "talker", "context")}

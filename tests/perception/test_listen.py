@@ -131,6 +131,11 @@ def test_two_cue_columns_are_weighed_for_learners_and_for_peoples_trials(tmp_pat
     assert weights["m", "glide"] > 0.9 and weights["people", "height"] > 0.9
 
 
+def test_two_steps_have_no_boundary(tmp_path, table):
+    run = listen(slope_tagger(tmp_path / "m"), table[::6], tmp_path)
+    assert run.tables["boundaries"].note.item() == "no boundary: a curve takes 3 steps"
+
+
 def test_a_folder_is_played_in_the_order_of_its_numbers(tmp_path):
     for number in (10, 2):
         write(tmp_path / f"s/a{number}.wav", syllable(150, 200))

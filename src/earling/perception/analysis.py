@@ -76,7 +76,9 @@ def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, p
         shares = _by_stimulus(parts, contrast, ids)
         rows["cue_weights"] += _cue_weights(design.cues.groupby(ids).mean(), shares, contrast)
         rows["agreement"] += _agreement(shares, contrast)
-    return {name: pd.DataFrame(own, columns=COLUMNS[name]) for name, own in rows.items() if own}
+    # Curves of two steps have no pair to discriminate, and still have that table.
+    wanted = [name for name, own in rows.items() if own or name == "discrimination"]
+    return {name: pd.DataFrame(rows[name], columns=COLUMNS[name]) for name in wanted}
 
 
 def _answers(

@@ -92,8 +92,9 @@ def _natural(name: str) -> str:
 
 def read_stimuli(table: StimulusTable) -> Stimuli:
     """A row that cannot be played is skipped, with its number and the cause."""
+    source = table.path if table.path.suffix else table.path.parent  # a folder has no real table
     if table.cells.empty:
-        raise EarlingError(f"{table.path.parent}: there are no stimuli. Add recordings, or rows.")
+        raise EarlingError(f"{source}: there are no stimuli. Add recordings, or rows.")
     times = dict(zip(table.cells.index, zip(*map(table.ticks, TIMES), strict=True), strict=True))
     keys = {
         row: (table.path.parent / file.replace("\\", "/"), times[row][0], times[row][1], talker)
@@ -117,11 +118,11 @@ def read_stimuli(table: StimulusTable) -> Stimuli:
             else:
                 targets[row] = first - own.start, last - own.start
         if isinstance(found, str):
-            named = f"{file} (row {row})" if table.path.suffix else file
+            named = f"{file} (row {row})" if source == table.path else file
             skipped.append(Skipped(f"row {row}", named, found))
         else:
             ids[row], used[found[0]] = found[0].id, found[1]
-    corpus = require_usable(Corpus(table.path.parent, tuple(used), skipped=tuple(skipped)))
+    corpus = require_usable(Corpus(source, tuple(used), skipped=tuple(skipped)))
     playable = replace(table, cells=table.cells.loc[list(ids)])
     return Stimuli(
         playable, corpus, pd.Series(ids), {u.id: own for u, own in used.items()}, targets

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from earling.report.page import COLOURS, GREY, MARKERS
 
+PAIRS = ("step_a", "step_b", "distance", "predicted")
 CURVE_TABLES = ("identification", "discrimination", "boundaries")
 
 
@@ -33,7 +34,7 @@ def curves(
         if not unfitted:
             x = np.linspace(own.step.min(), own.step.max(), 200)
             labelled.plot(x, expit(fit.slope * (x - fit.boundary)), color=look["color"], lw=1.3)
-        pairs = discrimination[discrimination.model == fit.model]
+        pairs = discrimination[discrimination.model == fit.model].filter(PAIRS).astype(float)
         for panel, values in ((distant, pairs.distance), (predicted, pairs.predicted)):
             panel.plot((pairs.step_a + pairs.step_b) / 2, values, lw=1.3, **look)
             if not unfitted:
