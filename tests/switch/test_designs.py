@@ -123,7 +123,7 @@ def test_the_report_gives_the_verdict_and_its_cues_and_keeps_text_as_text(tmp_pa
 def test_the_starter_answers_its_title_and_a_new_voice_is_set_apart(tmp_path):
     text = earling.switch_design().replace("# new-voice =", "new-voice =")
     answer, rest = run(tmp_path, text).report.read_text("utf-8").split("Do not choose a design")
-    assert "<b>The model needs 18 talkers.</b>" in answer
+    assert "<b>In the model, 18 talkers are enough, and 8 fall short.</b>" in answer
     assert "new-voice" not in answer
     assert "one-talker, test new-voice (untested)" in rest
 

@@ -16,6 +16,7 @@ from earling.core.segments import Interval, Tier
 from earling.formats.textgrid import write_textgrid
 from earling.report import render
 from earling.switch.stimuli.folder import read_folder
+from earling.switch.stimuli.measurement import sources
 from tests.acoustics import synthetic
 
 TALKERS = {"ann": (220, 1.15), "bo": (110, 1), "cy": (160, 1.07)}
@@ -36,7 +37,7 @@ def lab(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(lab):
-    return earling.switch_stimuli(lab, "hid,hod", lab / "run", vary="ann")
+    return earling.switch_stimuli(lab, "hid,hod", lab / "run", vary="Ann")
 
 
 def read(names, words=("buk", "puk"), pattern=None):
@@ -152,7 +153,9 @@ def test_sets_are_compared_in_one_report(lab, tmp_path):
     made = earling.switch_stimuli([tmp_path / "alone", lab], "hid,hod", tmp_path / "run")
     assert made.tables["cues"]["set"].value_counts().to_dict() == {"in": 6, "alone": 2}
     assert len(list(made.path.glob("chosen/in/*.wav"))) == 6
-    assert "whose files are in <code>chosen/in/</code>" in made.report.read_text("utf-8")
+    page = made.report.read_text("utf-8")
+    assert "<i>in</i>, whose files are in <code>chosen/in/</code>" in page
+    assert "More talkers alone raise the score" in page
 
 
 @pytest.fixture
@@ -169,6 +172,7 @@ def test_a_long_take_is_cut_by_its_textgrid_and_its_cues_can_be_corrected(take, 
     saved = tmp_path / "elsewhere" / "cues.csv"
     cues = earling.switch_measure(take, saved, words="hid,hod")
     assert list(cues["talker"]) == ["bo", "bo"]
+    assert list(sources(cues)) == ["take.wav at 0.00 s", "take.wav at 0.65 s"]
     np.testing.assert_allclose(cues["f1"], [400, 750], rtol=0.1)
     pd.read_csv(saved).assign(f1=np.nan).to_csv(saved, index=False)
     pd.testing.assert_frame_equal(

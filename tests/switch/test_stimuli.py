@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 import earling
 from earling.cli import app
-from earling.switch.stimuli import choice, layers, patterns, prediction
+from earling.report import render
+from earling.switch.stimuli import choice, export, layers, patterns, prediction
 from earling.switch.stimuli.scales import SCALES
 from tests.acoustics import synthetic
 
@@ -181,6 +182,45 @@ def test_talkers_left_out_have_no_say_in_the_choice(monkeypatch):
     monkeypatch.setattr(choice, "_search", blinded)
     choice.choose(activate(cues), cues, budget, [*USED, "voice"], 0)
     assert (np.sum(np.logical_not(searches), axis=0) == 1).all()
+
+
+def test_a_choice_is_checked_on_other_talkers_only_where_there_is_one_to_make():
+    def tests(size):
+        budget = choice.Budget(size, "talkers")
+        return list(choice.choose(activate(cues), cues, budget, USED, 0)["choice"]["test"])
+
+    cues = table(10)
+    assert (tests(7), tests(8)) == (["heard", "left out"], ["heard"])
+
+
+@pytest.mark.parametrize("talkers", [2, 3, 7, 18])
+def test_a_trial_repeats_a_token_only_if_it_must_and_never_at_once(talkers):
+    tokens = table(talkers).assign(file=range(2 * talkers))
+    for order in export.trial_orders(tokens, 0):
+        trials = order.groupby("trial")["file"]
+        assert set(trials.nunique()) == {min(talkers, 7)}
+        assert (trials.diff() != 0).all()
+        assert np.ptp(order.query("phase == 'habituation'")["file"].value_counts()) <= 1
+
+
+@pytest.mark.parametrize(("each", "rows"), [(1, [2, 3]), (3, [0])])
+def test_swapped_labels_are_named(tmp_path, each, rows):
+    cues = table(6, each, gap=30).drop(columns="flags")
+    cues.loc[rows, "word"] = cues["word"].map({"buk": "puk", "puk": "buk"})
+    cues.to_csv(tmp_path / "t.csv", index=False)
+    flags = earling.switch_measure(tmp_path / "t.csv")["flags"]
+    assert list(np.flatnonzero(flags.str.contains("sounds like the other word"))) == rows
+
+
+def test_one_pair_of_tokens_is_not_recommended_on_its_own_accidents(tmp_path):
+    (tmp_path / "t.csv").write_text("word,talker,f0,f1,vot\nbuk,a,200,400,5\npuk,a,400,800,80\n")
+    run = earling.switch_stimuli(tmp_path / "t.csv", WORDS, tmp_path / "run", voice=False)
+    assert run.tables["choice"]["share"].iloc[0] > 0.8
+    assert "Record more tokens before you rely on" in run.report.read_text("utf-8")
+    assert "too few tokens to choose a set" in render([run, run])
+    table(8).drop(columns="flags").to_csv(tmp_path / "t.csv", index=False)
+    larger = earling.switch_stimuli(tmp_path / "t.csv", WORDS, tmp_path / "larger")
+    assert f"<b>Use <i>{larger.path}</i>" in render([run, larger])
 
 
 def test_a_layer_needs_many_talkers_only_if_it_holds_the_voice():

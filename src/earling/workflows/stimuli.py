@@ -22,7 +22,7 @@ from earling.switch.experiment import Tables
 from earling.switch.metalab.check import check_infants, fitted
 from earling.switch.stimuli import choice, export, layers, patterns, prediction, variation
 from earling.switch.stimuli.folder import read_folder
-from earling.switch.stimuli.measurement import measure
+from earling.switch.stimuli.measurement import measure, sources
 from earling.switch.stimuli.table import Stimuli, describe, read_stimuli_table, select_stimuli
 from earling.workflows.report import publish
 
@@ -79,13 +79,13 @@ def switch_stimuli(
     talker whose tokens are resynthesised with varied pitch and duration.
     `encoder_layers` repeats the experiment on each layer of a wav2vec 2.0 `model`.
     """
-    sources = [Path(own) for own in ([table] if isinstance(table, str | PathLike) else table)]
+    paths = [Path(own) for own in ([table] if isinstance(table, str | PathLike) else table)]
     budget, encode = _budget(choose_talkers, choose_tokens), encoder_layers or bool(model)
     options = _Options(stops, bool(cues), voice, budget, vary, encode, model, seed, cache)
     with claim(out, overwrite) as folder:
         sets = {
             name: _read(source, pair, names, cues, encoding)
-            for name, (source, pair) in _named_sets(sources, _pairs(words)).items()
+            for name, (source, pair) in _named_sets(paths, _pairs(words)).items()
         }
         for stimuli, _ in sets.values():
             _check(stimuli, options)
@@ -165,11 +165,16 @@ def _check(stimuli: Stimuli, options: _Options) -> None:
         choice.check_budget(options.budget, rows)
     if options.encoder_layers:
         layers.check_tokens(rows, stimuli.clips)
-    if options.vary and options.vary not in set(rows["talker"]):
-        some = ", ".join(rows["talker"].unique()[:15])
-        raise EarlingError(
-            f"--vary: no talker {options.vary!r} says both words; use one of: {some}"
-        )
+    if options.vary:
+        _named_talker(options.vary, rows)
+
+
+def _named_talker(name: str, rows: pd.DataFrame) -> str:
+    known = {talker.casefold(): str(talker) for talker in rows["talker"]}
+    if name.casefold() not in known:
+        some = ", ".join([*known.values()][:15]) + ", ..." * (len(known) > 15)
+        raise EarlingError(f"--vary: no talker {name!r} says both words; use one of: {some}")
+    return known[name.casefold()]
 
 
 def _predict(stimuli: Stimuli, reading: str, name: str, options: _Options) -> _Prediction:
@@ -186,7 +191,7 @@ def _predict(stimuli: Stimuli, reading: str, name: str, options: _Options) -> _P
         budget = options.budget or choice.usual_budget(fit)
         offered = patterns.activate(fit, words, scales, options.voice)
         tables |= choice.choose(offered, fit, budget, separating, seed)
-        talker = options.vary or _typical(tables["talkers"], fit)
+        talker = _named_talker(options.vary or _typical(tables["talkers"], fit), fit)
         chosen, varied = (
             tables["chosen"],
             variation.variants(fit, talker, scales, separating, seed),
@@ -205,7 +210,7 @@ def _predict(stimuli: Stimuli, reading: str, name: str, options: _Options) -> _P
     def write_audio(staging: Path) -> None:
         if CHOSEN in folders:
             rows = chosen.sort_values("word", key=lambda own: own != words[0], kind="stable")
-            listed = rows[["word", "talker"]].assign(source=rows["file"], row=rows["row"])
+            listed = rows[["word", "talker"]].assign(source=sources(rows), row=rows["row"])
             export.write_set(staging / folders[CHOSEN], listed, *export.trimmed(rows), seed)
         if VARIED in folders:
             variation.write_variation(staging / folders[VARIED], varied, seed)
@@ -297,7 +302,7 @@ def _measure(stimuli: Stimuli, stops: Names | None, cache: StrPath | None) -> pd
     )
     flagged = measured[measured["flags"] != ""]
     if len(flagged):
-        problems = (flagged["file"] + ": " + flagged["flags"]).str.removeprefix(": ")
+        problems = (sources(flagged) + ": " + flagged["flags"]).str.removeprefix(": ")
         notice(describe(stimuli.table.path, dict(zip(flagged["row"], problems, strict=True))))
     return measured
 

@@ -13,12 +13,15 @@ from earling.report.stimuli import plots
 from earling.report.tagging import strips
 from earling.runs import Run
 from earling.switch.stimuli import export
+from earling.switch.stimuli.measurement import sources
+from earling.switch.stimuli.patterns import SEVERAL
 from earling.switch.stimuli.scales import SCALES
 from earling.switch.stimuli.variation import RECORDED, VARIANTS
 
 Values = dict[str, Any]
 LISTED_COUNTS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36, 48)
 MOST_LISTED = 200  # rows to check
+FAIR = 0.4  # the least score at which the report suggests playing a set
 BOUND = 0.1  # of the bracket: a cue that adds so much to the mismatch is worth naming
 
 
@@ -46,9 +49,10 @@ def _sets(run: Run) -> Iterator[tuple[str, Run]]:
 def _rank(values: Values) -> tuple[float, ...]:
     """Of two suggested sets that score alike, the safer comes from talkers who all do well."""
     if not (best := values["best"]):
-        return (1,)
+        return (2,)
     scores = best["share"], values["counts"][-1]["share"]
-    return *(-round(score, 1) for score in scores), -best.get("margin", 0)
+    doubtful = values["few"] or best["share"] < FAIR  # a few tokens may score well by accident
+    return doubtful, *(-round(score, 1) for score in scores), -best.get("margin", 0)
 
 
 def _values(name: str, run: Run) -> Values:
@@ -56,18 +60,20 @@ def _values(name: str, run: Run) -> Values:
         return run.tables[table].to_dict("records") if table in run.tables else []
 
     outcomes, cues = run.tables["outcomes"], run.tables["cues"]
+    used = cues[~cues["talker"].isin(run.settings["unpaired_talkers"])]
     familiar = outcomes[outcomes["voice"] == "heard"]
     talkers = int(familiar["talkers"].max())
     shown = familiar["talkers"].isin([*LISTED_COUNTS, talkers]) | familiar["enough"]
     counts = familiar[shown].to_dict("records")
     evidence = [
-        row | {"meaning": SCALES[row["cue"]].meaning if row["cue"] in SCALES else row["cue"]}
+        row
+        | {"meaning": SCALES[row["cue"]].meaning if row["cue"] in SCALES else row["cue"]}
+        | {"higher": _higher(used, row["cue"], run.settings["words"])}
         for row in sorted(records("evidence"), key=lambda row: row["mismatch"] / row["match"])
     ]
     separating = [row for row in evidence if row["role"] == "separates"]
     shared = [row for row in evidence if row["role"] != "separates" and row["cue"] != "voice"]
     choice = {row["test"]: row for row in records("choice")}
-    used = cues[~cues["talker"].isin(run.settings["unpaired_talkers"])]
     loudness = used.groupby("word")["intensity_db"].median()
     return {
         "name": name,
@@ -75,7 +81,10 @@ def _values(name: str, run: Run) -> Values:
         "settings": run.settings,
         "folders": {"chosen": "", "varied": ""} | run.settings.get("folders", {}),
         "used": used,
+        "few": used["word"].value_counts().min() < SEVERAL,
         "talkers": talkers,
+        "clean": int((used["flags"] == "").groupby(used["talker"]).all().sum()),
+        "scores": familiar.set_index("talkers")["share"].to_dict(),
         "counts": counts,
         "enough": next((row for row in counts if row["enough"]), None),
         "peak": next(iter(familiar[familiar["best"]].to_dict("records")), None),
@@ -87,12 +96,22 @@ def _values(name: str, run: Run) -> Values:
         "louder": (loudness.idxmax(), gap) if (gap := loudness.max() - loudness.min()) >= 2 else (),
         "choice": choice,
         "best": choice.get("heard", counts[-1]) if separating else None,
-        "flagged": cues[cues["flags"] != ""].to_dict("records"),
+        "flagged": cues.assign(source=sources(cues))[cues["flags"] != ""].to_dict("records"),
         "chosen": _chosen(run),
         "variation": [row | {"examples": _examples(run, row)} for row in records("variation")],
         "layers": _layer_rows(run.tables.get("layers")),
         **{table: records(table) for table in ("sensitivity", "samples", "checks")},
     }
+
+
+def _higher(cues: pd.DataFrame, cue: str, words: Sequence[str]) -> str:
+    """A small difference that nearly every talker shares may still be a confound."""
+    if cue not in cues:
+        return ""
+    medians = cues.groupby(["talker", "word"])[cue].median().unstack().dropna()
+    counts = {word: int((medians[word] > medians.min(axis=1)).sum()) for word in words}
+    word = max(words, key=counts.__getitem__)
+    return f"{word}, for {counts[word]} of {len(medians)}" if counts[word] else ""
 
 
 def _most(cues: list[Values], excess: str) -> list[str]:
@@ -140,7 +159,7 @@ def _tokens(run: Run) -> dict[int, Values]:
 def _chosen(run: Run) -> list[Any]:
     if (chosen := run.tables.get("chosen")) is None:
         return []
-    return chosen.assign(saved=export.file_names(chosen)).to_dict("records")
+    return chosen.assign(saved=export.file_names(chosen), source=sources(chosen)).to_dict("records")
 
 
 def _examples(run: Run, row: Values) -> dict[str, list[Values]]:

@@ -36,8 +36,9 @@ class _Pool:
     quota: list[int]  # how many of each kind a set has
     flagged: np.ndarray  # a slip of measurement looks like a clear token, so these come last
 
-    def has_enough(self, allowed: np.ndarray) -> bool:
-        return all((self.kind[allowed] == k).sum() >= n for k, n in enumerate(self.quota))
+    def spare(self, allowed: np.ndarray) -> int:
+        """Candidates beyond the quota, of the scarcest kind."""
+        return min(int((self.kind[allowed] == k).sum()) - n for k, n in enumerate(self.quota))
 
     def draw(self, allowed: np.ndarray, rng: np.random.Generator) -> Integers:
         kinds = (np.flatnonzero(allowed & (self.kind == k)) for k in range(len(self.quota)))
@@ -82,7 +83,7 @@ def choose(
     folds = rng.permutation(len(everyone)) % FOLDS
     for fold in np.unique(folds):
         kept = folds != fold
-        if pool.has_enough(allowed := kept[pool.talker]):
+        if pool.spare(allowed := kept[pool.talker]) > 0:  # else there is no choice to check
             left_out = tokens.means[~kept].mean(axis=0)
             picked = _search(searched, tokens, kept, rng)
             scores.append(
@@ -124,7 +125,7 @@ def _merit(found: Responses, bracket: Bracket) -> Floats:
 def _search(pool: _Pool, tokens: Tokens, known: np.ndarray, rng: np.random.Generator) -> Integers:
     """The set that does best on two tests: by its own voices, and by the other `known` talkers."""
     allowed, means = known[pool.talker], tokens.means
-    if pool.has_enough(allowed & ~pool.flagged):
+    if pool.spare(allowed & ~pool.flagged) >= 0:
         allowed &= ~pool.flagged
     others = (means[known].sum(axis=0) - means) / max(1, known.sum() - 1)
     # A set's response to other voices is the sum of its members' responses.

@@ -79,13 +79,16 @@ def trial_orders(tokens: pd.DataFrame, seed: int) -> Iterator[pd.DataFrame]:
         decks = [_dealt(rows.to_dict("records"), rng) for rows in words]
         yield pd.DataFrame(
             {"trial": trial, "phase": phase, "type": kind, "object": OBJECTS[seen]}
-            | {"position": position, **next(decks[said])}
+            | {"position": position, **token}
             for trial, (phase, kind, seen, said) in enumerate(trials, 1)
-            for position in range(1, TOKENS_PER_TRIAL + 1)
+            for position, token in enumerate(next(decks[said]), 1)
         )
 
 
-def _dealt(tokens: Sequence[dict], rng: np.random.Generator) -> Iterator[dict]:
-    """Every token once, in random order, before any comes again."""
+def _dealt(tokens: Sequence[dict], rng: np.random.Generator) -> Iterator[list[dict]]:
+    """Each trial's tokens: the least played so far, with no repeat unless there are too few."""
+    played = np.zeros(len(tokens))
     while True:
-        yield from (tokens[place] for place in rng.permutation(len(tokens)))
+        places = np.resize(np.argsort(played + rng.random(len(tokens))), TOKENS_PER_TRIAL)
+        np.add.at(played, places, 1)
+        yield [tokens[place] for place in places.tolist()]

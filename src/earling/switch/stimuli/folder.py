@@ -65,7 +65,7 @@ def read_folder(
     cells = (
         table.drop(columns="rest").astype("string").fillna("").astype(str).set_axis(table.index + 1)
     )
-    return Table(folder, cells), _explained(cells, len(recordings))
+    return Table(folder, cells), _explained(cells, len(recordings), bool(words or names))
 
 
 def _own_table(folder: Path, files: Sequence[Path], encoding: str | None) -> Table | None:
@@ -217,9 +217,13 @@ def _check_found(
         )
 
 
-def _explained(cells: pd.DataFrame, recordings: int) -> str:
+def _explained(cells: pd.DataFrame, recordings: int, told: bool) -> str:
     first, talkers = cells.iloc[0], cells["talker"].nunique()
-    source = "TextGrids" if (cells["start"] != "").all() else "the names of files and folders"
+    if (cells["start"] != "").all():
+        source, fix = "TextGrids", "If the talker is wrong, add a tier called talker."
+    else:
+        option = "a pattern with --names" if told else "the words with --words"
+        source, fix = "the names of files and folders", f"If that is wrong, give {option}."
     place = f" from {first['start']} s" if first["start"] else ""
     who = (
         f"is {first['word']}, and all are by one talker, since no name says otherwise"
@@ -230,6 +234,6 @@ def _explained(cells: pd.DataFrame, recordings: int) -> str:
     return (
         f"Read {len(cells)} tokens by {talkers} talker{'s' * (talkers > 1)} from {source}: "
         f"{first['file']}{place} {who}. "
-        + (f"{others} other recordings are of neither word. " if others else "")
-        + "If that is wrong, give a pattern with --names."
+        + (f"Skipped {others} other recording{'s' * (others > 1)}. " if others else "")
+        + fix
     )

@@ -10,10 +10,14 @@ from earling.acoustics.cues import CUES, DETAILS, cue_table, measure_clips
 from earling.acoustics.recording import Measured
 from earling.core.errors import EarlingError
 from earling.core.time import to_seconds
+from earling.switch.stimuli.patterns import SEVERAL
 from earling.switch.stimuli.scales import SCALES
 from earling.switch.stimuli.table import Stimuli, refuse
 
 TRACKED, UNUSUAL_STEPS = ("f0", "f1", "f2", "f3", "duration_ms", "vot_ms"), 4
+# A cue can show a wrong label if the words lie this many standard deviations from their midpoint.
+CLEAR, SD_PER_MAD = 2, 1.48
+WRONG_SIDE = -0.25  # on a scale from -1, the other word's usual place, to 1, the token's own word's
 
 
 def measure(stimuli: Stimuli, stops: Sequence[str] | None, cache: Path) -> pd.DataFrame:
@@ -33,6 +37,12 @@ def measure(stimuli: Stimuli, stops: Sequence[str] | None, cache: Path) -> pd.Da
     table = pd.concat([named, values], axis=1)
     flags = _flags(stimuli, table, measured, is_stop)
     return table.assign(flags=flags, row=cells.index).join(_places(stimuli))
+
+
+def sources(cues: pd.DataFrame) -> pd.Series:
+    """Each token's file, and its time if it is only a part of the file."""
+    start = cues.get("start", pd.Series(np.nan, cues.index))
+    return cues["file"] + start.map(" at {:.2f} s".format).where(start.notna(), "")
 
 
 def _starts_with_stop(
@@ -62,6 +72,7 @@ def _flags(
     stimuli: Stimuli, table: pd.DataFrame, measured: Mapping[int, Measured], is_stop: pd.Series
 ) -> list[str]:
     empty, odd = table.isna().to_dict("index"), _unusual(table).to_dict("index")
+    swapped = _like_other_word(table)
     given = [cue for cue in stimuli.given if not (cue in SCALES and SCALES[cue].optional)]
     usual = (table[given].notna().groupby(table["word"]).transform("mean") >= 0.5).to_dict("index")
     first_word = {clip: table["word"][row] for row, clip in reversed(list(stimuli.clips.items()))}
@@ -75,18 +86,38 @@ def _flags(
                 found.append(f"the same audio is listed as {other}: check the file")
         if lacking := [cue for cue in dict.fromkeys(expected) if empty[row][cue]]:
             found.append(f"no value for {', '.join(lacking)}")
-        if strange := [cue for cue in TRACKED if odd[row][cue]]:
+        if swapped[row]:
+            found.append("sounds like the other word: check that the labels are not swapped")
+        elif strange := [cue for cue in TRACKED if odd[row][cue]]:
             found.append(f"unusual {', '.join(strange)} for this word and talker: check the value")
         flags.append("; ".join(found))
     return flags
 
 
-def _unusual(table: pd.DataFrame) -> pd.DataFrame:
-    """Where a tracker may have slipped, by an octave or to the next formant."""
-    steps = pd.DataFrame(
-        {cue: SCALES[cue].perceive(table[cue].to_numpy()) / SCALES[cue].step for cue in TRACKED},
+def _steps(table: pd.DataFrame, cues: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {cue: SCALES[cue].perceive(table[cue].to_numpy()) / SCALES[cue].step for cue in cues},
         table.index,
     )
+
+
+def _like_other_word(table: pd.DataFrame) -> pd.Series:
+    """Tokens on the wrong side of their talker's midpoint, on the cues that clearly differ."""
+    word, talker = table["word"], table["talker"]
+    if word.nunique() != 2 or len(table) < 2 * SEVERAL:
+        return pd.Series(False, table.index)
+    steps, first = _steps(table, (*TRACKED, "f0_slope")), word == word.iloc[0]
+    one, other = (steps.where(own).groupby(talker).transform("median") for own in (first, ~first))
+    placed = (steps - (one + other) / 2).mul(2 * first - 1, axis=0).dropna(axis=1, how="all")
+    usual = placed.median()
+    least = (CLEAR * SD_PER_MAD * (placed - usual).abs().median()).clip(lower=0.5)
+    weights = placed.notna() * usual.where(usual.abs() >= least, 0)
+    return (placed * weights).sum(axis=1) < WRONG_SIDE * (weights**2).sum(axis=1)
+
+
+def _unusual(table: pd.DataFrame) -> pd.DataFrame:
+    """Where a tracker may have slipped, by an octave or to the next formant."""
+    steps = _steps(table, TRACKED)
     for name in ("word", "talker"):
         steps -= steps.groupby(table[name]).transform("median")
     # The median of two tokens lies halfway between them, which hides half of a slip.

@@ -70,7 +70,9 @@ def _consonant(side: str, place: str) -> dict[str, Scale]:
 
 
 SCALES: Mapping[str, Scale] = {
-    "f0": Scale("F0 (Hz)", _semitones, 2, 5, (30, 2000), ("f0 Hz", "pitch", "pitch Hz"), "pitch"),
+    "f0": Scale(
+        "F0 (Hz)", _semitones, 2, 5, (30, 2000), ("f0 Hz", "pitch", "pitch Hz"), "overall pitch"
+    ),
     "f1": _formant("F1", 0.6, "the vowel’s height"),
     "f2": _formant("F2", 0.8, "the vowel’s backness"),
     "f3": _formant("F3", 0.7, "the third formant"),

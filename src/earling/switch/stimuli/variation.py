@@ -14,6 +14,7 @@ from earling.core.frames import Floats
 from earling.core.seeds import generator
 from earling.core.time import SAMPLE_RATE
 from earling.switch.stimuli import export
+from earling.switch.stimuli.measurement import sources
 from earling.switch.stimuli.patterns import activate, respond
 from earling.switch.stimuli.scales import Scale
 
@@ -94,7 +95,7 @@ def write_variation(folder: Path, varied: pd.DataFrame, seed: int) -> None:
     """A set for each change, in a folder of its name."""
     for change, rows in varied[varied["change"] != RECORDED].groupby("change"):
         sounds, rate = export.trimmed(rows)
-        listed = rows[["word", "talker", *UNCHANGED]].assign(source=rows["file"])
+        listed = rows[["word", "talker", *UNCHANGED]].assign(source=sources(rows))
         export.write_set(folder / str(change), listed, [*_changed(rows, sounds, rate)], rate, seed)
 
 
