@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import soundfile
 
 from earling import EarlingError, inspect_corpus
 from earling.core.segments import Interval, Tier
@@ -49,6 +50,9 @@ def annotate(root, name, *tiers):
         "day{n}/{who}_00{n}",
         "{who}_00{n}",
         "study_{who}_00{n}",
+        "2024-03-0{n}_{who}_001",
+        "{who}_T{n}/1",
+        "{who}/ZOOM000{n}/ZOOM000{n}_Tr1",
     ],
 )
 def test_speakers_are_found_among_folders_and_file_names(tmp_path, pattern):
@@ -66,6 +70,8 @@ def test_speakers_are_found_among_folders_and_file_names(tmp_path, pattern):
         ("{who}/{n}", ("female1", "female2", "male1", "male2")),
         ("{who}/{n}", ("Li", "Long", "Read")),
         ("{who}ae{n}", ("m01", "w01")),
+        ("{who}_frog{n}/1", ("P01", "P02")),
+        ("{who}_00{n}", ("Anna", "Dev")),
         ("{who}/{who}{n}/{who}-{who}{n}-0001", ("19", "26")),
     ],
 )
@@ -97,7 +103,39 @@ def test_two_readings_stop_and_each_option_gives_one(tmp_path, pattern):
     with pytest.raises(EarlingError, match="anna, bo, chen") as stopped:
         read_corpus(tmp_path)
     rules = re.findall(r"--speakers (\S+)", str(stopped.value))
-    assert sorted(speakers(tmp_path, speakers=rule) == list(PEOPLE) for rule in rules) == [0, 1]
+    assert sum(speakers(tmp_path, speakers=rule) == list(PEOPLE) for rule in rules) == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "who", "rule"),
+    [
+        ("{who}_00{n}", ("li_na", "li_wei", "wang_fang"), "name:1+name:2"),
+        ("{who}_00{n}", ("F_01", "F_02", "M_01"), "name:1+name:2"),
+        ("{who}/{n}", ("Taipei/01", "Xian/01", "Xian/02"), "folder:1+folder:2"),
+    ],
+)
+def test_a_name_may_have_two_parts(tmp_path, pattern, who, rule):
+    lay_out(tmp_path, pattern, who, "sentence {n}")
+    with pytest.raises(EarlingError, match=re.escape(rule)):
+        read_corpus(tmp_path)
+    assert speakers(tmp_path, speakers=rule) == [re.sub("[_/]", " ", name) for name in who]
+
+
+@pytest.mark.parametrize(
+    ("folders", "people"),
+    [
+        ("Anna Dev Val test/Bo", "Anna Bo:test Dev Val"),
+        ("train/Anna train/Val dev/Bo", "Anna:train Bo:dev Val:train"),
+        ("wordlist/anna wordlist/bo frog/anna frog/bo", "anna bo"),
+        ("native/S1 native/S2 learners/S1", "learners_S1 native_S1 native_S2"),
+        ("anna_wordlist anna_passage bo_wordlist", "anna bo"),
+        ("P01_S1 P01_S2 P02_S1 P03_S1", "P01 P02 P03"),
+    ],
+)
+def test_folders_are_read_with_those_beside_them(tmp_path, folders, people):
+    record(tmp_path, *(f"{folder}/1.wav" for folder in folders.split()))
+    found = {f"{u.speaker}:{u.split}".strip(":") for u in read_corpus(tmp_path).utterances}
+    assert sorted(name.replace(" ", "_") for name in found) == people.split()
 
 
 def test_a_rule_overrides_a_manifest_and_is_checked(tmp_path):
@@ -146,6 +184,43 @@ def test_each_speaker_may_have_two_text_tiers(tmp_path):
     annotate(tmp_path, "talk", *tiers)
     found = [(u.speaker, u.text) for u in read_corpus(tmp_path).utterances]
     assert found == [("Ann", "妈"), ("Bo", "妈")]
+
+
+def test_hand_made_tiers_are_no_speakers(tmp_path):
+    annotate(
+        tmp_path,
+        "talk",
+        tier("Ann", (0, 4, "你好")),
+        tier("Bo", (5, 9, "再见")),
+        tier("Bo pinyin", (5, 9, "zai4 jian4")),
+        tier("English", (0, 4, "hello"), (5, 9, "bye")),
+        tier("mine", (1, 2, "a"), (6, 7, "i")),
+        tier("target", (1, 2, "你")),
+    )
+    found = [(u.speaker, u.text) for u in read_corpus(tmp_path).utterances]
+    assert found == [("Ann", "你好"), ("Bo", "再见")]
+
+
+def test_a_tier_may_name_each_turns_speaker(tmp_path):
+    names = tier("speaker", (0, 4, "Li Wei"), (5, 9, "bo"))
+    annotate(tmp_path, "talk", names, tier("text", (0, 4, "hello"), (5, 9, "bye")))
+    assert speakers(tmp_path) == ["Li Wei", "bo"]
+
+
+def test_a_participant_may_be_another_person_in_each_recording(tmp_path):
+    for who in ("anna", "bo"):
+        annotate(tmp_path, who, tier("Interviewer", (0, 3, "a")), tier("Participant", (4, 9, "b")))
+    with pytest.raises(EarlingError, match=r"name\+tier"):
+        read_corpus(tmp_path)
+    found = speakers(tmp_path, speakers="name+tier")
+    assert found == ["Interviewer", "anna Participant", "bo Participant"]
+
+
+def test_tiers_for_left_and_right_read_their_own_channels(tmp_path):
+    annotate(tmp_path, "talk", tier("Left", (0, 3, "a")), tier("Right", (4, 9, "b")))
+    assert [u.channel for u in read_corpus(tmp_path).utterances] == [None, None]
+    soundfile.write(tmp_path / "talk.wav", [[0.0, 0.0]] * 8000, 8000)
+    assert [u.channel for u in read_corpus(tmp_path).utterances] == [1, 2]
 
 
 def test_a_tier_for_a_part_is_another_person_in_each_folder(tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from earling import EarlingError
 from earling.corpora import ReadOptions, read_corpus
 from earling.formats.lexicon import read_lexicon
 from earling.formats.transcripts import read_transcript_list
@@ -24,12 +25,57 @@ from tests.corpora.making import record, write
         "hello\tHH\tAH0\tL\tOW1\tchecked\na\tAH0\t\t\t\t",
         "Our lexicon\nhello\tHH AH0 L OW1\na\tAH0",
         "hello HH AH0 L OW1 # checked\na AH0",
+        "hello HH AH0 L OW1 checked by Ann\na AH0 ok",
+        "hello  HH AH0 L OW1   OK\na  AH0 (weak form)",
     ],
 )
 def test_a_lexicons_notes_are_no_phones(tmp_path, text):
     write(tmp_path, {"lexicon": text})
     found = {word: " ".join(own[0][0]) for word, own in read_lexicon(tmp_path / "lexicon").items()}
     assert found == {"hello": "HH AH0 L OW1", "a": "AH0"}
+
+
+@pytest.mark.parametrize(
+    ("line", "phones"),
+    [
+        ("你好 n i3 h ao3 已核对", "n i3 h ao3"),
+        ("ba b a˧ checked", "b a˧"),
+        ("ba b a   ok", "b a"),
+        ("中庄 zhong zhuang", "zhong zhuang"),
+        ("the dh schwa", "dh schwa"),
+    ],
+)
+def test_spaces_set_off_a_note_but_no_long_phone(tmp_path, line, phones):
+    write(tmp_path, {"lexicon": line})
+    assert [" ".join(own[0][0]) for own in read_lexicon(tmp_path / "lexicon").values()] == [phones]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("m.txt", "file\ttext\tspeaker\r\na.wav\t你好\tAnn", "utf-16"),
+        ("m.csv", "文件名,文本,说话人\r\na.wav,你好,Ann", "utf-8-sig"),
+        ("m.csv", "file,pinyin,hanzi,speaker\r\na.wav,ni3 hao3,你好,Ann", "utf-8"),
+    ],
+)
+def test_tables_as_excel_saves_them(tmp_path, name, text, encoding):
+    record(tmp_path, "a.wav")
+    write(tmp_path, {name: text}, encoding)
+    for source in (tmp_path, tmp_path / name):
+        assert [(u.speaker, u.text) for u in read_corpus(source).utterances] == [("Ann", "你好")]
+
+
+def test_merged_cells_of_speakers_stop(tmp_path):
+    record(tmp_path, "a.wav", "b.wav", "c.wav", "d.wav")
+    write(tmp_path, {"m.csv": "file,text,speaker\na,x,Ann\nb,x,\nc,x,Bo\nd,x,"})
+    with pytest.raises(EarlingError, match="row 3: it has no speaker"):
+        read_corpus(tmp_path)
+
+
+def test_the_aligners_own_table_names_no_speakers(tmp_path):
+    record(tmp_path, "anna/a.wav")
+    write(tmp_path, {"fit.csv": "file,speaker,text,worst_word\nanna/a.wav,earlier,x,x"})
+    assert [(u.speaker, u.text) for u in read_corpus(tmp_path).utterances] == [("anna", None)]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +178,13 @@ def test_subtitles_are_transcripts_with_times(tmp_path, name, text, who):
         (who[0], 500_000, 1_000_000, "你 好"),
         (who[1], 1_500_000, 2_000_000, "2008"),
     ]
+
+
+@pytest.mark.parametrize(("tier", "said"), [(None, "你好"), ("text", "Hello")])
+def test_subtitles_in_two_languages_give_one(tmp_path, tier, said):
+    record(tmp_path, "a.wav")
+    write(tmp_path, {"a.srt": "1\n00:00:00,500 --> 00:00:01,000\n你好\nHello\n"})
+    assert [u.text for u in read_corpus(tmp_path, ReadOptions(text_tier=tier)).utterances] == [said]
 
 
 def test_a_cue_with_broken_times_is_not_taken_for_speech(tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+from contextlib import suppress
 
 import pytest
 
@@ -25,6 +26,13 @@ def test_traditional_characters_are_never_read_as_others(tmp_path, encoding):
                 assert read_text(tmp_path / "a") == said
             except EarlingError as error:
                 assert length < 6 and f"--encoding {encoding}" in str(error)
+
+
+@pytest.mark.parametrize("said", ["這個", "會議決定將沒有結果", "tā kàn shū"])
+def test_a_guess_with_no_evidence_is_not_taken(tmp_path, said):
+    (tmp_path / "a").write_bytes(said.encode("gb18030"))
+    with suppress(text.EncodingError):
+        assert read_text(tmp_path / "a") == said
 
 
 @pytest.mark.parametrize("encoding", ["big5", "gb18030"])

@@ -8,9 +8,13 @@ from pathlib import Path
 
 from earling.core.errors import EarlingError
 
-ENCODINGS = ("utf-8", "utf-16", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252")
+ENCODINGS = ("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1252")
 MOST_BYTES = 500_000_000
-MARGIN = 0.02  # of confidence, by which the likeliest encoding must pass twice any other's
+# chardet's confidence is low for any short text, so what counts is its lead over the next encoding.
+LEAST_CONFIDENCE, LEAD = 0.02, 3
+FEWEST_BYTES = 8  # below four Chinese characters, it can be sure and wrong
+_LATIN = re.compile(rb"([\0-\x7f]|\xa8[\xa1-\xba])+")  # GB18030's pinyin would pass for Big5
+_UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _ALSO_CHINESE = re.compile(rb"\s*([\xc2-\xdf][\xa1-\xbf]\s*){1,3}")  # 谢谢 is also UTF-8, for лл
 # Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r']"
@@ -40,24 +44,18 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def decode(data: bytes, source: Path, encoding: str | None = None) -> str:
-    """Unicode is read as such. Other text is in `encoding`, or else in the one chardet finds."""
-    named = encoding and known_encoding(encoding)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        names = ["utf-16"]
-    elif _ALSO_CHINESE.fullmatch(data):
-        names = [named] if named else ["gb18030", "big5", "utf-8"]
-    elif (text := _decoded(data, "utf-8-sig")) is not None:
-        return text
-    else:
-        names = [named] if named else _likely_encodings(data)
-    readings = {text: name for name in names[::-1] if (text := _decoded(data, name)) is not None}
-    if len(readings) != 1:
-        options = " or ".join(f"--encoding {name}" for name in list(readings.values())[:-4:-1])
+    """Unicode is read as such. Other text is in `encoding`, or else in one that chardet finds."""
+    unicode = "utf-16" if data.startswith(_UTF16_MARKS) else "utf-8-sig"
+    text = None if _ALSO_CHINESE.fullmatch(data) else _decoded(data, unicode)
+    if text is None and (name := known_encoding(encoding) if encoding else _detected(data)):
+        text = _decoded(data, name)
+    if text is None:
         raise EncodingError(
-            f"The encoding of {source} is {f'not {named}' if named else 'unclear'}; save it as "
-            f"UTF-8, or name it, as in {options or '--encoding big5 or --encoding utf-16-le'}"
+            f"The encoding of {source} is {f'not {encoding}' if encoding else 'unclear'}; save it "
+            "as UTF-8, or name it: --encoding gb18030 for simplified Chinese, --encoding big5 for "
+            "traditional, --encoding cp1252, --encoding utf-16-le or another"
         )
-    return next(iter(readings))
+    return text
 
 
 def _decoded(data: bytes, encoding: str) -> str | None:
@@ -68,18 +66,26 @@ def _decoded(data: bytes, encoding: str) -> str | None:
     return None if "\0" in text else text
 
 
-def _likely_encodings(data: bytes) -> list[str]:
+def _detected(data: bytes) -> str | None:
     import chardet  # its models are slow to load
 
     # It weighs pairs of characters, so a TextGrid's own words would drown a few Chinese labels.
-    data = b"".join(word for word in re.findall(rb"[0-9@-\xff]+", data) if not word.isascii())
-    if len(data) <= 2:  # one character is no evidence
-        return ["gb18030", "big5", "cp1252"]
-    found = chardet.detect_all(
-        data, True, max_bytes=len(data), compat_names=False, include_encodings=ENCODINGS
+    words = b"".join(
+        word for word in re.findall(rb"[0-9@-\xff]+", data) if not _LATIN.fullmatch(word)
     )
-    least = (found[0]["confidence"] - MARGIN) / 2
-    return [own["encoding"] for own in found if own["encoding"] and own["confidence"] >= least]
+    if not words or len(data.strip()) < FEWEST_BYTES:
+        return None
+    best, *others = chardet.detect_all(
+        words,
+        True,
+        max_bytes=len(words),
+        compat_names=False,
+        include_encodings=ENCODINGS,
+        no_match_encoding=None,
+    )
+    rival = others[0]["confidence"] if others else 0
+    sure = best["confidence"] > LEAST_CONFIDENCE + LEAD * rival
+    return best["encoding"] if sure else None
 
 
 def _bytes(path: Path) -> bytes:

@@ -1,6 +1,7 @@
 """Finding a corpus's manifests, and the audio that they name."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,11 +13,13 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.corpora.files import File, name_key, named_file, recording_key
 from earling.corpora.split_names import foremost, named_split
+from earling.corpora.transcripts import is_transcript_list
 from earling.formats import kaldi, lhotse
 from earling.formats.entries import Entry
 
 TABLES = (".csv", ".tsv", ".xlsx")
 FOLDERS_UP = 3  # Kaldi and lhotse count paths from the recipe, two or three above the manifest
+_TABBED_HEADER = re.compile(rb"(?i)\b(file ?(name)?|path)\t|\t(file ?(name)?|path)\b")
 
 Content = TypeVar("Content")
 
@@ -36,12 +39,13 @@ def found_entries(files: Sequence[File], encoding: str | None = None) -> list[En
 
 
 def described_recordings(files: Sequence[File], encoding: str | None) -> dict[File, Entry]:
-    """The speakers and splits that tables with no text give to whole recordings."""
+    """What tables that are no manifest say of whole recordings."""
     entries = [
         entry._replace(split=split)
         for entry in _in_tables(files, encoding, needs_text=False)
         if (split := named_split([entry.split]) or named_split([entry.manifest.stem]))
         or entry.speaker
+        or entry.text
     ]
     if not entries:
         return {}
@@ -53,6 +57,7 @@ def described_recordings(files: Sequence[File], encoding: str | None) -> dict[Fi
         file: own[0]._replace(
             speaker=speakers.pop() if len(speakers := {e.speaker for e in own} - {""}) == 1 else "",
             split=foremost(entry.split for entry in own),
+            text=own[0].text if len(own) == 1 else "",
         )
         for file, own in rows.items()
     }
@@ -61,13 +66,23 @@ def described_recordings(files: Sequence[File], encoding: str | None) -> dict[Fi
 def _in_tables(files: Sequence[File], encoding: str | None, needs_text: bool) -> list[Entry]:
     """Those at the top, or in a split's folder."""
     entries: list[Entry] = []
+    stems = {file.stem for file in files if file.suffix in audio.SUFFIXES}
     for file in files:
-        if file.suffix in TABLES and all(named_split([name]) for name in file.place):
+        at_top = all(named_split([name]) for name in file.place)
+        if at_top and (file.suffix in TABLES or (file.stem not in stems and _is_tabbed(file))):
             from earling.formats import manifest  # pandas is slow to load
 
             read = manifest.read_manifest if needs_text else manifest.read_speaker_table
             entries += if_that_table(partial(read, encoding=encoding), file.path) or ()
     return entries
+
+
+def _is_tabbed(file: File) -> bool:
+    """Excel's "Unicode Text" and "Tab delimited Text" are tables named `.txt`."""
+    if file.suffix != ".txt" or is_transcript_list(file):
+        return False
+    with file.path.open("rb") as opened:
+        return bool(_TABBED_HEADER.search(opened.read(1000).replace(b"\0", b"")))
 
 
 def given_entries(file: File, files: Sequence[File], encoding: str | None = None) -> list[Entry]:
@@ -78,7 +93,7 @@ def given_entries(file: File, files: Sequence[File], encoding: str | None = None
         beside = (f for f in files if not f.place and is_lhotse(f) and "recordings" in f.name)
         needed = [f.path for f in beside if "supervisions" in file.name]
         return lhotse.read_manifests([*needed, file.path], encoding)
-    if file.suffix in TABLES:
+    if file.suffix in (*TABLES, ".txt"):
         from earling.formats.manifest import read_manifest  # pandas is slow to load
 
         return read_manifest(file.path, needs_text=False, encoding=encoding)

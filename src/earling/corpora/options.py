@@ -9,14 +9,16 @@ from earling.core.errors import EarlingError
 from earling.core.storage import StrPath
 from earling.core.text import known_encoding
 
-_SPEAKER_RULE = re.compile(r"one|tier|folder|name|(folder|name|prefix):[1-9]\d{0,2}")
+_PLACE = r"(folder|name|(folder|name|prefix):[1-9]\d{0,2})"
+_SPEAKER_RULE = re.compile(rf"one|tier|{_PLACE}(\+{_PLACE})*(\+tier)?")
 
 
 class AmbiguousError(EarlingError):
     """The files can be read in several ways. Each is shown with the option that chooses it."""
 
     def __init__(self, question: str, readings: Mapping[tuple[str, str], str] = {}) -> None:
-        lines = (f"  {shlex.join(option):<22}  {result}" for option, result in readings.items())
+        width = max([22, *(len(shlex.join(option)) for option in readings)])
+        lines = (f"  {shlex.join(option):<{width}}  {says}" for option, says in readings.items())
         super().__init__("\n".join([question, *lines]))
 
 
@@ -37,7 +39,7 @@ class ReadOptions:
             raise EarlingError(
                 f"--speakers {self.speakers} is no rule. Give folder (the one that holds each "
                 "recording), folder:N (the Nth below the corpus), name (the file's), name:N (its "
-                "Nth part), prefix:N (its first N characters), tier or one"
+                "Nth part), prefix:N (its first N characters), tier or one. Join several with +"
             )
 
 

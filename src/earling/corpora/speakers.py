@@ -10,49 +10,28 @@ from typing import NamedTuple
 
 from earling.core.errors import EarlingError
 from earling.corpora.files import File
+from earling.corpora.names import (
+    CODE,
+    DATE,
+    GROUP,
+    PERSON,
+    SESSION,
+    SESSION_PART,
+    is_other,
+    is_person,
+    name_parts,
+)
 from earling.corpora.options import AmbiguousError
-from earling.corpora.split_names import split_and_rest
+from earling.corpora.split_names import named_split, split_and_rest
 from earling.mandarin.units import split_syllable
 
 MOST = 0.8  # of the recordings, for a pattern in their names to count
-_NUMBERED = r"[\W_]*(\d+|(?<=[\W_])[a-z])?"
-_SESSION = (
-    r"(visit|session|sess|ses|day|week|month|wave|time|timepoint|take|block|run|part|trial|rep"
-    r"|round|phase|list|batch|task|cond|condition|step|tone|item|chapter|disc|mic|channel)s?"
-)
-_DATE = r"(19|20)\d\d[\W_]?[01]\d[\W_]?[0-3]\d|\d\d?[\W_]?(mo|months?)"
-_GROUP = (
-    r"male|female|man|woman|boy|girl|adult|kid|control|patient|(non[\W_]?)?native|learner|voice"
-)
-# Names of occasions, materials, kinds of file and groups of people.
-_NOT_A_PERSON = re.compile(
-    rf"((first|second|third|last|\d(st|nd|rd|th)|home|lab)?[\W_]?{_SESSION}"
-    r"|(pre|post|re|mid)[\W_]?(test|training)?|baseline|follow[\W_]?up|before|after"
-    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|morning|afternoon|evening"
-    r"|read|reading|spontaneous|interview|conversation|dialogue|story|passage|wordlist|word"
-    r"|sentence|sent|utterance|utt|syllable|vowel|stimuli|stimulus|stim|filler|target|practice"
-    r"|quiet|noise|noisy|clean|clear|casual|fast|slow|normal|loud|ids|ads|long|short"
-    r"|wav|flac|mp3|audio|sound|clip|recording|rec|data|raw|original|copy|copies|backup|processed"
-    rf"|file|sample|track|segment|seg|chunk|group|site)s?{_NUMBERED}"
-    rf"|({_GROUP}|men|women|children|speakers|talkers)s?|dr\d|l[12]|{_DATE}|第.+[次天]",
-    re.IGNORECASE,
-)
-_SESSION_PART = re.compile(
-    rf"[\W_]+({_SESSION}[\W_]*\d+|(pre|post)(test)?|{_DATE})$|^({_SESSION}[\W_]*\d+|{_DATE})[\W_]+",
-    re.IGNORECASE,
-)
-_PERSON = re.compile(
-    r"(speaker|spkr?|talker|subject|subj|sub|participant|child|infant|baby|说话人|被试)"
-    rf"([\W_]*[a-z]?\d+|[\W_]+[a-z]+|[a-d])|({_GROUP})[\W_]*\d+",
-    re.IGNORECASE,
-)
-_CODE = re.compile(r"(s|p|pp|sp|id|ssb|m|f|w|b|g)\d+|(?-i:[MF][A-Z]{3}\d)", re.IGNORECASE)
-# Names with no separator: AISHELL-1's, AISHELL-3's, `m01ae`, and `anna1`.
-_JOINED = re.compile(
-    r"BAC009(S\d{4})(W\d{4})|(SSB\d{4})(\d{4})|([A-Za-z]+\d{2,})([A-Za-z].*)|(\D+)(\d+)"
-)
-_PART = re.compile(rf"(?:{_PERSON.pattern})(?![^\W_])|[^_\-\s.]+", re.IGNORECASE)
+_ALSO_A_NAME = re.compile(r"(?i:dev|val)|(Dev|Val)[\W_][A-Z][a-z]+")
 _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
+
+
+Place = tuple[str, ...]
+Levels = list[tuple[int, str]]  # the folders that may name a person, each with its depth
 
 
 class Speakers(NamedTuple):
@@ -73,6 +52,8 @@ class Speakers(NamedTuple):
 
 
 def given_speakers(rule: str, top: str, files: Sequence[File]) -> Speakers:
+    if "+" in rule:
+        return _joined(*(given_speakers(part, top, files) for part in rule.split("+")))
     kind, _, number = rule.partition(":")
     count = int(number or 0)
 
@@ -81,38 +62,63 @@ def given_speakers(rule: str, top: str, files: Sequence[File]) -> Speakers:
             return file.stem[:count] or top
         if not count:
             return file.stem if kind == "name" else (top, *file.place)[-1]
-        if len(parts := file.place if kind == "folder" else _parts(file.stem)) < count:
+        if len(parts := file.place if kind == "folder" else name_parts(file.stem)) < count:
             raise EarlingError(f"--speakers {rule} does not fit {file.path}; give a lower number")
         return parts[count - 1]
 
     return Speakers(rule, [name(file) for file in files])
 
 
+def _joined(*parts: Speakers) -> Speakers:
+    names = zip(*(part.names for part in parts), strict=True)
+    return Speakers("+".join(part.rule for part in parts), [" ".join(own) for own in names])
+
+
+def people_named_like_splits(places: Iterable[Place]) -> set[str]:
+    """Dev and Val, where they hold recordings as the folders of other people beside them do."""
+    beside, people = defaultdict(set), set()
+    for place in places:
+        if named := [n for n, name in enumerate(place) if not is_other(name)]:
+            beside[place[: named[-1]]].add(place[named[-1]])
+    for names in beside.values():
+        doubtful = set(filter(_ALSO_A_NAME.fullmatch, names))
+        if names - doubtful and not named_split(names - doubtful):
+            people |= doubtful
+    return people
+
+
 def inferred_speakers(top: str, files: Sequence[File], texts: Sequence[str | None]) -> Speakers:
     """`top` is the corpus's own name, which stands for a speaker who has no other."""
-    paths = {place: _levels(place) for place in {file.place for file in files}}
+    paths = _paths({file.place for file in files})
     while len(first := {path[0][1] if path else "" for path in paths.values()}) == 1 and all(first):
         top, paths = first.pop(), {place: path[1:] for place, path in paths.items()}
     if any(paths.values()):
         return _from_folders(top, files, texts, paths)
     one = Speakers("one", [top] * len(files))
-    return one if _is_person(top) else _from_names(one, files, texts)
+    return one if is_person(top) else _from_names(one, files, texts)
 
 
-def _levels(place: tuple[str, ...]) -> list[tuple[int, str]]:
-    """The folders that may name a person, each with its depth."""
-    names = (
-        _SESSION_PART.sub("", split_and_rest(re.sub(r" \(\D+\)$", "", folder))[1])
-        for folder in place
-    )
-    return [(n, name) for n, name in enumerate(names, 1) if name and not _is_other(name)]
+def _paths(places: set[Place]) -> dict[Place, Levels]:
+    people = people_named_like_splits(places)
+
+    def levels(place: Place) -> Levels:
+        bare = (re.sub(r" \(\D+\)$", "", folder) for folder in place)
+        names = (SESSION_PART.sub("", n if n in people else split_and_rest(n)[1]) for n in bare)
+        return [(n, name) for n, name in enumerate(names, 1) if name and not is_other(name)]
+
+    paths = {place: levels(place) for place in places}
+    # Beside `wordlist/anna`, `frog/anna` is Anna's too.
+    known = Counter(path[0] for path in paths.values() if len(path) == 1)
+    if 2 * known.total() < len(paths):
+        return paths
+    return {p: path[-1:] if path and path[-1] in known else path for p, path in paths.items()}
 
 
 def _from_folders(
     top: str,
     files: Sequence[File],
     texts: Sequence[str | None],
-    paths: dict[tuple[str, ...], list[tuple[int, str]]],
+    paths: dict[Place, Levels],
 ) -> Speakers:
     def level(index: int) -> Speakers:
         depths = {path[index][0] for path in paths.values() if len(path) > index}
@@ -127,33 +133,54 @@ def _from_folders(
         if _mostly(len(paths[file.place]) > index for file in files):
             chosen = _outer_or_inner(chosen, level(index), files)
     folders = set(chosen.names)
-    if len(folders) == 1 or _mostly(map(_is_person, folders)):
-        return chosen
-    people = Speakers("name:1", [_parts(file.stem)[0] for file in files])
+    if len(folders) == 1 or _mostly(map(is_person, folders)):
+        return _within_groups(chosen, files)
+    people = Speakers("name:1", [name_parts(file.stem)[0] for file in files])
     distinct = set(people.names)
     if len(distinct) > 1 and _recur(people.names, chosen.names):  # is a folder a word or a task?
-        if all(map(_PERSON.fullmatch, distinct)):
+        if all(map(PERSON.fullmatch, distinct)):
             return people
-        parts = [_parts(file.stem) for file in files]
-        coded = all(map(_CODE.fullmatch, distinct)) and _mostly(len(own) > 1 for own in parts)
+        parts = [name_parts(file.stem) for file in files]
+        coded = all(map(CODE.fullmatch, distinct)) and _mostly(len(own) > 1 for own in parts)
         named_second = _mostly(n in own[1:] for n, own in zip(chosen.names, parts, strict=True))
         spoken = _is_spoken(chosen.names, texts) and (
             _mostly(texts) or all(name[-1] in "12345" for name in folders)
         )
-        nameable = not any(name.isdigit() or _is_other(name) for name in distinct)
-        if nameable and (coded or named_second or spoken) and not _is_spoken(people.names, texts):
+        nameable = not any(name.isdigit() or is_other(name) for name in distinct)
+        doubtful = (
+            coded or named_second or spoken or 2 * sum(map(is_other, folders)) >= len(folders)
+        )
+        if nameable and doubtful and not _is_spoken(people.names, texts):
             raise _undecided(files, chosen, people)
-    # `anna_1`, `anna_2`, `bo_1` and `bo_2` are two sessions each.
-    if all(re.fullmatch(r"[^\W\d_]{2,}[_\- ]?\d", name) for name in folders):
-        counts = Counter(name[:-1].rstrip("_- ") for name in folders)
-        if (
-            len(counts) > 1
-            and max(map(len, counts)) > 2
-            and _mostly(n > 1 for n in counts.values())
-        ):
-            names = [name[:-1].rstrip("_- ") for name in chosen.names]
-            return Speakers(chosen.rule, names, ", without their numbers")
+    return _within_groups(_without_sessions(chosen), files)
+
+
+def _without_sessions(chosen: Speakers) -> Speakers:
+    """`anna_T2`, `anna_wordlist` and `P01_frog` are sessions. So is `anna_2`, if most recur."""
+
+    def person(folder: str, session: str) -> str:
+        *head, last = name_parts(folder)
+        coded = len(head) == 1 and is_person(head[0]) and len(head[0]) > 2
+        dropped = coded or (head and (is_other(last) or re.fullmatch(session, last)))
+        return folder[: folder.rindex(last)].rstrip("_-. ") if dropped else folder
+
+    for session, numbered in (r"[VvTt]\d", False), (r"\d", True):
+        people = {folder: person(folder, session) for folder in set(chosen.names)}
+        counts = Counter(people.values())
+        sure = not numbered or _mostly(count > 1 for count in counts.values())
+        if sure and 1 < len(counts) < len(people) and max(map(len, counts)) > 2:
+            return Speakers(chosen.rule, [people[n] for n in chosen.names], ", less their sessions")
     return chosen
+
+
+def _within_groups(chosen: Speakers, files: Sequence[File]) -> Speakers:
+    """`native/S1` and `learners/S1` are two people."""
+    group = re.compile(rf"({GROUP}|men|women|children)s?", re.IGNORECASE)
+    of = {p: " ".join(filter(group.fullmatch, p)) for p in {file.place for file in files}}
+    groups = Speakers("", [of[file.place] for file in files])
+    if not (all(of.values()) and _recur(chosen.names, groups.names)):
+        return chosen
+    return Speakers(chosen.rule, _joined(groups, chosen).names, ", within their groups")
 
 
 def _outer_or_inner(outer: Speakers, inner: Speakers, files: Sequence[File]) -> Speakers:
@@ -163,7 +190,7 @@ def _outer_or_inner(outer: Speakers, inner: Speakers, files: Sequence[File]) -> 
     recurring = _recur(inner.names, outer.names)
     if len(inners) == 1:
         return outer
-    for mark in (_PERSON.fullmatch, _is_person):
+    for mark in (PERSON.fullmatch, is_person):
         if (of_outer := _mostly(map(mark, outers))) != _mostly(map(mark, inners)):
             return outer if of_outer else inner
     in_outer, in_inner = (
@@ -182,39 +209,57 @@ def _outer_or_inner(outer: Speakers, inner: Speakers, files: Sequence[File]) -> 
         leads = _mostly(f.stem.startswith(n) for n, f in zip(inner.names, files, strict=True))
         if in_outer != in_inner or leads:
             return inner if in_inner else outer
-    raise _undecided(files, outer, inner)
+    renumbered = recurring and all(name[-1].isdigit() for name in inners)  # at each site
+    raise _undecided(files, outer, inner, *[_joined(outer, inner)] * renumbered)
 
 
 def _from_names(one: Speakers, files: Sequence[File], texts: Sequence[str | None]) -> Speakers:
     """No folder names a person. A part of the file names may, unless it names what is said."""
-    parts = [_parts(file.stem) for file in files]
+    parts = [name_parts(file.stem) for file in files]
     width = min(len(own) for own in parts)
     fields = [Speakers(f"name:{n + 1}", [own[n] for own in parts]) for n in range(width)]
-    varying = [(n, field) for n, field in enumerate(fields) if len(set(field.names)) > 1]
+    varying = [
+        (n, field)
+        for n, field in enumerate(fields)
+        if len(names := set(field.names)) > 1 and not all(re.fullmatch(DATE, x) for x in names)
+    ]
     for _, field in varying:
-        if all(map(_PERSON.fullmatch, set(field.names))):
+        if all(map(PERSON.fullmatch, set(field.names))):
             return field
     for order, (number, field) in enumerate(varying):
         counts = Counter(field.names)
         numeric = all(map(str.isdigit, counts))
         last = all(len(own) == number + 1 for own in parts)
-        labelled = number and all(re.fullmatch(_SESSION, own[number - 1].lower()) for own in parts)
+        labelled = number and all(re.fullmatch(SESSION, own[number - 1].lower()) for own in parts)
         if (
             not _mostly(counts[name] > 1 for name in field.names)
             or (numeric and (last or order or labelled))
-            or 2 * sum(map(_is_other, counts)) >= len(counts)
+            or 2 * sum(map(is_other, counts)) >= len(counts)
             or _is_spoken(field.names, texts)
         ):
             continue
         first = not order and (not last or _mostly(texts))
-        if first and all(map(_CODE.fullmatch, counts)):
+        if first and all(map(CODE.fullmatch, counts)):
             return field
         serial = _mostly(re.fullmatch(r"\d{3,}", own[-1]) for own in parts)
         short = numeric and min(map(len, counts)) < 3
         if first and not short and (serial or _mostly(texts)):
+            if number + 2 < width and _ends_the_name(field, fields[number + 1], texts):
+                raise _undecided(files, field, _joined(field, fields[number + 1]))
             return field
         raise _undecided(files, field, one)
-    return fields[0] if _is_person(parts[0][0]) and len(set(fields[0].names)) == 1 else one
+    return fields[0] if is_person(parts[0][0]) and len(set(fields[0].names)) == 1 else one
+
+
+def _ends_the_name(first: Speakers, second: Speakers, texts: Sequence[str | None]) -> bool:
+    """Whether the next part may, as in `li_wei_01` and `F_02_01`."""
+    counts = Counter(_joined(first, second).names)
+    if len(counts) == len(set(first.names)) or not _mostly(n > 1 for n in counts.values()):
+        return False
+    if all(re.fullmatch(rf"(?i)[fm]|{GROUP}", name) for name in set(first.names)):
+        return True
+    words = all(name.isalpha() and not is_other(name) for name in set(second.names))
+    return words and not _recur(second.names, first.names) and not _is_spoken(second.names, texts)
 
 
 def _is_spoken(names: Sequence[str], texts: Sequence[str | None]) -> bool:
@@ -227,22 +272,6 @@ def _is_spoken(names: Sequence[str], texts: Sequence[str | None]) -> bool:
     if _mostly(any(name.casefold() in text.split() for text in own) for name, own in said.items()):
         return True
     return _mostly(len(own) == 1 for own in said.values()) and len(set(texts) - {None}) > 1
-
-
-def _parts(stem: str) -> list[str]:
-    stem = re.sub(r"(?i)^(train|dev|test)[_-](?=.)", "", stem)
-    parts = [match[0] for match in _PART.finditer(stem)] or [stem]
-    if len(parts) == 1 and not _PERSON.fullmatch(stem) and (joined := _JOINED.fullmatch(stem)):
-        return list(filter(None, joined.groups()))
-    return parts
-
-
-def _is_person(name: str) -> bool:
-    return bool(_PERSON.fullmatch(name) or _CODE.fullmatch(name)) and not _is_other(name)
-
-
-def _is_other(name: str) -> bool:
-    return bool(_NOT_A_PERSON.fullmatch(name))
 
 
 def _recur(names: Sequence[str], under: Sequence[Hashable]) -> bool:
@@ -263,7 +292,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 def _undecided(files: Sequence[File], *readings: Speakers) -> AmbiguousError:
     return AmbiguousError(
-        f"The speakers of recordings such as {files[0].path} can be read in two ways. Say which:",
+        f"The speakers of recordings such as {files[0].path} can be read in "
+        f"{'two' if len(readings) == 2 else 'three'} ways. Say which:",
         {
             ("--speakers", rule): f"{len(set(names)):,} in all: {listed(names)}"
             for rule, names, _ in readings

@@ -14,12 +14,16 @@ from earling.corpora.turns import transcript
 from earling.formats import elan, subtitles, textgrid, transcripts
 
 _TIERED = (textgrid.SUFFIX, ".eaf", *subtitles.FORMATS)
-_LIST = re.compile(r"(.*(trans|content).*|texts?|prompts?)\.txt|text|.*word.*\.mlf", re.IGNORECASE)
+_LIST = re.compile(
+    r"(.*(trans|content|文本|转写).*|texts?|prompts?|sentences|script)\.txt|text|.*word.*\.mlf",
+    re.IGNORECASE,
+)
 _KIND_OF_FILE = re.compile(
     r"(?<![a-z])(txt|text|lab|label|trans[a-z]*|prompt|subtitle|srt|vtt|annotation"
     r"|wave?|flac|mp3|audio|sound|speech|video|clip|recording)s?(?![a-z])",
     re.IGNORECASE,
 )
+_CHANNEL = re.compile(r"(left|l|ch(?:annel)?[\W_]*1)|(right|r|ch(?:annel)?[\W_]*2)", re.IGNORECASE)
 _TRANSLATION = re.compile("translat", re.IGNORECASE)
 
 Parts = tuple[list[Utterance], list[Skipped]]
@@ -42,11 +46,11 @@ class Transcripts:
                 key = recording_key(file.stem.rpartition(".")[0])
             if key in self._stems:
                 self._named[key].append(file)
-            elif _LIST.fullmatch(file.name) and not _TRANSLATION.search(file.name):
+            elif is_transcript_list(file):
                 lists.append(file)
         for file in sorted(lists, key=lambda file: -len(file.place)):  # the nearest first
             for name, text in transcripts.read_transcript_list(file.path, self._encoding).items():
-                *folders, last = name.replace("\\", "/").split("/")
+                *folders, last = name.rstrip(":：.、").replace("\\", "/").split("/")
                 folders = [folder for folder in folders if folder.strip("*.")]
                 self._listed[recording_key(last)].append((file, folders, text))
 
@@ -79,16 +83,21 @@ class Transcripts:
             return None
         options, file = self._options, own[0]
         if file.suffix in subtitles.FORMATS:
-            options, file = replace(options, text_tier=None), _language(own, options.text_tier)
-        turns = transcript(read_tiers(file, self._encoding), file.path, options)
+            file = _language(own, options.text_tier)
+        tiers = read_tiers(file, self._encoding)
+        if file.suffix in subtitles.FORMATS and all(t.name != options.text_tier for t in tiers):
+            options = replace(options, text_tier=None)
+        turns = transcript(tiers, file.path, options)
         if isinstance(turns, str):
             return [replace(whole, text=turns or None)], []
         utterances, skipped = [], []
+        channels = {} if options.channel else _channels({who for _, who in turns}, whole)
         for number, ((start, end, text), speaker) in enumerate(turns, 1):
             name = f"{whole.id}@{number:04d}" if len(turns) > 1 else whole.id
             span = replace(whole, id=name, start=max(start, 0), end=min(end, whole.end))
             if span.start < span.end:
                 said = " ".join(text.split())
+                span = replace(span, channel=channels.get(speaker, whole.channel))
                 utterances.append(replace(span, speaker=speaker or whole.speaker, text=said))
             else:
                 skipped.append(
@@ -97,12 +106,22 @@ class Transcripts:
         return utterances, skipped
 
 
+def is_transcript_list(file: File) -> bool:
+    return bool(_LIST.fullmatch(file.name)) and not _TRANSLATION.search(file.name)
+
+
 def read_tiers(file: File, encoding: str | None = None) -> list[Tier]:
     if file.suffix == textgrid.SUFFIX:
         return textgrid.read_textgrid(file.path, encoding)
     if file.suffix in subtitles.FORMATS:
         return subtitles.read_subtitles(file.path, encoding)
     return elan.read_elan(file.path)
+
+
+def _channels(speakers: set[str], whole: Utterance) -> dict[str, int | None]:
+    """Tiers named Left and Right go with the two channels of a stereo recording."""
+    named = {name: match.lastindex for name in speakers if (match := _CHANNEL.fullmatch(name))}
+    return named if set(named.values()) == {1, 2} and audio.channel_count(whole.audio) == 2 else {}
 
 
 def _plain(files: Sequence[File], encoding: str | None) -> str | None:

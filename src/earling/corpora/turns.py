@@ -24,9 +24,16 @@ _KINDS = (
 _KIND = [re.compile(rf"(?<![^\W_])({words})(?![^\W_])", re.IGNORECASE) for words in _KINDS]
 _NOT_SPEECH = re.compile(
     r"(?<![^\W_])(note|comment|remark|translation|gloss|glosse|gesture|gaze|ref|noise|event|ft"
-    r"|备注|翻译)s?(?![^\W_])",
+    r"|备注|翻译|注释)s?(?![^\W_])",
     re.IGNORECASE,
 )
+_MARKS = re.compile(
+    r"(vowel|consonant|stop|vot|burst|closure|voicing|creak|target|landmark|stress|accent|focus"
+    r"|tobi|f0|item|token|元音|声母|韵母|声调)s?",
+    re.IGNORECASE,
+)
+_WHO = re.compile(r"(speaker|talker)s?|who|说话人|說話人", re.IGNORECASE)
+_NAME = re.compile(r".{1,4}|[\w-]{1,16}(?<=[ -~])|[A-Z]\S*( \S+){1,2}")
 
 Turn = tuple[Interval, str]  # with its speaker, if the tier names one
 
@@ -34,6 +41,7 @@ Turn = tuple[Interval, str]  # with its speaker, if the tier names one
 def transcript(tiers: Sequence[Tier], path: Path, options: ReadOptions) -> list[Turn] | str:
     """The turns in order, or else the words of a recording that is aligned already."""
     tiers = [tier for tier in tiers if not tier.points]
+    tiers, names = _apart_from_names(tiers)
     if options.text_tier:
         tiers = _named(tiers, options.text_tier, path)
         spoken = [tier for tier in tiers if speaker_and_role(tier)[1] != "words"]
@@ -45,9 +53,27 @@ def transcript(tiers: Sequence[Tier], path: Path, options: ReadOptions) -> list[
         if options.speakers != "tier":
             spoken = _once_each(spoken, path)
     if spoken:
-        return sorted((turn, _speaker(tier)) for tier in spoken for turn in tier.intervals)
+        turns = ((turn, _speaker(tier)) for tier in spoken for turn in tier.intervals)
+        return sorted((turn, _label_at(names, turn) or who) for turn, who in turns)
     words = (w for tier in tiers if speaker_and_role(tier)[1] == "words" for w in tier.intervals)
     return " ".join(word.label for word in sorted(words))
+
+
+def _apart_from_names(tiers: Sequence[Tier]) -> tuple[list[Tier], Sequence[Interval]]:
+    """Over another tier's turns, a tier `speaker` whose labels are short says whose they are."""
+    for tier in tiers:
+        short = all(_NAME.fullmatch(i.label) for i in tier.intervals)
+        if _WHO.fullmatch(tier.name) and tier.intervals and short:
+            others = [other for other in tiers if other is not tier]
+            if any(_may_hold_turns(other) and _same_spans(tier, other) for other in others):
+                return others, tier.intervals
+    return list(tiers), ()
+
+
+def _label_at(labels: Sequence[Interval], turn: Interval) -> str:
+    centre = (turn.start + turn.end) // 2
+    at = bisect_right(labels, centre, key=lambda label: label.end)
+    return labels[at].label if at < len(labels) and labels[at].start <= centre else ""
 
 
 def _named(tiers: Sequence[Tier], wanted: str, path: Path) -> list[Tier]:
@@ -81,6 +107,7 @@ def _speaker(tier: Tier) -> str:
 def _once_each(tiers: Sequence[Tier], path: Path) -> list[Tier]:
     """Without the tiers that write or annotate another tier's speech again."""
     repeats: set[int] = set()
+    tiers = [tier for tier in tiers if not _annotates(tier, tiers)]
     ranked = sorted(tiers, key=lambda tier: (_kind(tier), not _in_characters(tier)))
     for (first, a), (second, b) in combinations(enumerate(ranked), 2):
         if {first, second} & repeats or not (_covers(a, b) or _covers(b, a)):
@@ -88,7 +115,7 @@ def _once_each(tiers: Sequence[Tier], path: Path) -> list[Tier]:
         both_named = all(t.speaker or (_kind(t) < len(_KINDS) and _speaker(t)) for t in (a, b))
         if both_named and _speaker(a) != _speaker(b):
             continue
-        same_spans = _covers(a, b) and _covers(b, a)
+        same_spans = _same_spans(a, b)
         by_script = same_spans and _in_characters(a) > _in_characters(b)
         if by_script or (_kind(a) < _kind(b) and _covers(a, b)):
             repeats.add(second)
@@ -107,6 +134,17 @@ def _once_each(tiers: Sequence[Tier], path: Path) -> list[Tier]:
     return [tier for number, tier in enumerate(ranked) if number not in repeats]
 
 
+def _annotates(tier: Tier, tiers: Sequence[Tier]) -> bool:
+    """Within others' turns, by its name, or because they are in characters and it is not."""
+    if _MARKS.fullmatch(tier.name):
+        others = [other for other in tiers if not _MARKS.fullmatch(other.name)]
+    elif _kind(tier) > 1 and not tier.speaker and not _in_characters(tier):
+        others = list(filter(_in_characters, tiers))
+    else:
+        return False
+    return _covers(Tier("", sorted(turn for other in others for turn in other.intervals)), tier)
+
+
 def _in_characters(tier: Tier) -> bool:
     return 2 * sum(bool(re.search(f"[{HAN}]", i.label)) for i in tier.intervals) > len(
         tier.intervals
@@ -117,6 +155,10 @@ def _replies(a: Tier, b: Tier) -> bool:
     """A listener's few words fall within the other's turns, but share no boundary with them."""
     edges = [{edge for i in tier.intervals for edge in i[:2]} for tier in (a, b)]
     return not edges[0] & edges[1] and min(len(a.intervals), len(b.intervals)) < 3
+
+
+def _same_spans(a: Tier, b: Tier) -> bool:
+    return _covers(a, b) and _covers(b, a)
 
 
 def _covers(outer: Tier, inner: Tier) -> bool:

@@ -17,10 +17,12 @@ MOST_PHONES = 400  # kinds; the model keeps a table of their pairs
 _PROBABILITY = re.compile(r"\d*\.\d+(e-?\d+)?|\d+e-\d+|1")
 _NUMBER = re.compile(r"[\d.]+(e-?\d+)?")
 _SEPARATED = re.compile(r"[^\W\d]\"?[,;]\"?[^\W\d]")
+_COMMENT = re.compile(r"(^|\s)(;;;|#\s|//\s).*")
 _SYMBOL = re.compile(r"\[.*\]")  # what HTK prints for the word
 _WORD = re.compile(r"words?|spelling|orthography", re.IGNORECASE)
 _PHONES = re.compile(r"phones|phonemes|pronunciations?|transcription|ipa|arpabet", re.IGNORECASE)
 _NOTE = re.compile(r"[A-Za-z]{5,}[.,:;!?]?|.*[\u4e00-\u9fff].*|.+ .+")  # no phone is spelt so
+_AFTER_GAP = re.compile(r"\S+\s+\S+(?: \S+)+  +([A-Za-z]{2,})\b")  # wider than those between phones
 
 
 def lexicon_key(word: str) -> str:
@@ -33,9 +35,9 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
         raise EarlingError(f"{path} is not a file; --lexicon names a pronunciation dictionary")
     odds: dict[str, dict[tuple[str, ...], float]] = {}
     lines = read_text(path, encoding).splitlines()
-    entries = _entries(lines)
+    entries = _without_notes(_entries(lines), lines)
     for line, fields in zip(lines, entries, strict=True):
-        if "\t" in line and len(fields) > 1 and fields[-1] != line.split()[-1].strip('"'):
+        if len(fields) > 1 and fields[-1] != _COMMENT.sub("", line).split()[-1].strip('"'):
             notice(f"{path}: what follows the phones is left out, as in {line.strip()[:60]!r}")
             break
     for number, (line, fields) in enumerate(zip(lines, entries, strict=True), 1):
@@ -61,7 +63,7 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
 
 def _entries(lines: list[str]) -> list[list[str]]:
     """Each line's word, numbers and phones. A word may hold spaces if a tab ends it."""
-    rows = [cells(re.sub(r"(^|\s)(;;;|#\s|//\s).*", "", line)) for line in lines]
+    rows = [cells(_COMMENT.sub("", line)) for line in lines]
     for number, row in enumerate(rows[:5], 1):
         names = row if len(row) != 1 else row[0].split()
         word, said = ([n for n, x in enumerate(names) if p.fullmatch(x)] for p in (_WORD, _PHONES))
@@ -97,6 +99,38 @@ def _entries(lines: list[str]) -> list[list[str]]:
     return [
         row and [row[0], *numbers, *phones(row, rest)]
         for row, (numbers, rest) in zip(rows, parts, strict=True)
+    ]
+
+
+def _without_notes(entries: list[list[str]], lines: list[str]) -> list[list[str]]:
+    """Where only spaces set a note off, it starts with a word that is unlike any first phone."""
+    said = [_pronunciation(fields[1:])[1] for fields in entries]
+    firsts = {phones[0] for phones in said if phones} - NOT_PHONES
+    long = any(map(_NOTE.fullmatch, firsts))  # as where phones are whole syllables
+    capitals = all(re.fullmatch(r"[A-Z]{1,2}\d?", phone) for phone in firsts)
+    gaps = [_AFTER_GAP.match(line) for line in lines]
+    known = {p for phones, gap in zip(said, gaps, strict=True) if not gap for p in phones} | firsts
+    notes = {
+        name
+        for name in {phone for phones in said for phone in phones}
+        if name.lower() not in {"schwa", *NOT_PHONES}
+        and (
+            (_NOTE.fullmatch(name) and not long)
+            or re.match(r"[(（]\w\w", name)
+            or (capitals and re.search("[a-z]{2}", name))
+        )
+    }
+
+    def is_phone(name: str, gap: re.Match[str] | None) -> bool:
+        return name not in notes and not (gap and name == gap[1] and name not in known)
+
+    counts = (
+        next((n for n, name in enumerate(phones) if n and not is_phone(name, gap)), len(phones))
+        for phones, gap in zip(said, gaps, strict=True)
+    )
+    return [
+        fields[: len(fields) - len(phones) + count]
+        for fields, phones, count in zip(entries, said, counts, strict=True)
     ]
 
 

@@ -13,7 +13,8 @@ from earling.formats.tables import ColumnsError, RowError, Table, header_key, re
 _FILE = {
     "file": (
         *("path", "audio", "wav", "filename", "file_path", "audio_file", "audio_path"),
-        *("audio_filepath", "wav_path", "wav_file", "wav_filename"),
+        *("audio_filepath", "wav_path", "wav_file", "wav_filename", "sound_file"),
+        *("文件", "文件名", "音频", "音频文件", "路径", "檔名", "檔案", "音檔"),
     )
 }
 _TEXT = {"text": ("transcript", "transcription", "sentence")}
@@ -32,12 +33,11 @@ _OPTIONAL = {
 }
 # These count where the usual column is missing, as a table may well have both.
 _OTHER_SPEAKERS = (
-    "participant",
-    "participantid",
-    "subject",
-    "subjectid",
-    "talkerid",
-    "speakername",
+    *("participant", "participantid", "subject", "subjectid", "talkerid", "speakername"),
+    *("说话人", "說話人", "发音人", "發音人", "被试"),
+)
+_OTHER_TEXTS = (
+    *("hanzi", "characters", "文本", "汉字", "漢字", "句子", "转写", "内容", "pinyin", "拼音"),
 )
 _OTHER_SPLITS = ("set", "subset", "partition", "dataset", "usage", "traintest")
 _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "None", "-", "?"})  # Na is a name
@@ -47,10 +47,10 @@ _CHANNELS = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
 def read_manifest(path: Path, needs_text: bool = True, encoding: str | None = None) -> list[Entry]:
     required = _FILE | _TEXT if needs_text else _FILE
     table = read_table(path, required, _TEXT | _SPEAKER | _SPAN | _OPTIONAL, encoding=encoding)
-    if needs_text and "worst_word" in table.cells:
-        raise ColumnsError(f"{path} is the aligner's table of fits")
+    if needs_text:
+        _check_not_output(table)
     files, (starts, ends) = table.texts("file"), _spans(table)
-    columns = (_column(table, "id"), *_speakers_and_splits(table), _column(table, "text"))
+    columns = (_column(table, "id"), *_speakers_and_splits(table), _texts(table))
     last = dict.fromkeys(files, -1)
     for file, start in zip(files, starts or (), strict=False):
         last[file] = max(last[file], -1 if start is None else start)
@@ -71,10 +71,22 @@ def read_manifest(path: Path, needs_text: bool = True, encoding: str | None = No
 
 
 def read_speaker_table(path: Path, encoding: str | None = None) -> list[Entry]:
-    """Only the speakers and splits, of a table that may be about anything else too."""
+    """What a table, which may be about anything else too, says of whole recordings."""
     table = read_table(path, _FILE, _SPEAKER | {"split": ()}, encoding=encoding)
-    rows = zip(table.texts("file"), *_speakers_and_splits(table), strict=True)
-    return [Entry(path, file, speaker=speaker, split=split) for file, speaker, split in rows]
+    _check_not_output(table)
+    rows = zip(table.texts("file"), *_speakers_and_splits(table), _texts(table), strict=True)
+    return [
+        Entry(path, file, speaker=who, split=split, text=text) for file, who, split, text in rows
+    ]
+
+
+def _check_not_output(table: Table) -> None:
+    if "worst_word" in table.cells:
+        raise ColumnsError(f"{table.path} is the aligner's table of fits")
+
+
+def _texts(table: Table) -> list[str]:
+    return _column(table, "text", *_OTHER_TEXTS)
 
 
 def _column(table: Table, *names: str) -> list[str]:
@@ -95,7 +107,15 @@ def _speakers_and_splits(table: Table) -> tuple[list[str], list[str]]:
             "test" * (flag.lower() in ("1", "true", "yes", "y", "x", "test")) for flag in flags
         ]
         splits = splits if len({flag.lower() for flag in flags} - {""}) <= 2 else [""] * len(flags)
-    return _column(table, "speaker", *_OTHER_SPEAKERS), splits
+    speakers = _column(table, "speaker", *_OTHER_SPEAKERS)
+    named = list(filter(None, speakers))
+    # Merged cells leave each name on its first row alone.
+    if 1 < len(set(named)) == len(named) <= len(speakers) / 2 and speakers[0]:
+        raise RowError(
+            f"{table.path}, row {table.cells.index[speakers.index('')]}: it has no speaker, as "
+            "each is named only once. Unmerge the cells, and fill the column down"
+        )
+    return speakers, splits
 
 
 def _channels(table: Table) -> list[int | None]:

@@ -10,6 +10,7 @@ from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
 from earling.core.text import read_text
 from earling.core.time import to_ticks
+from earling.mandarin.characters import HAN
 
 FORMATS = {".srt": "srt", ".vtt": "webvtt"}
 _VOICE = re.compile(r"<v(?:\.\S+)?\s+([^>]+)>")
@@ -18,18 +19,31 @@ _MARKUP = re.compile(r"<rt>.*?</rt>|</?[\w:.][^>]*>|\{\\[^}]*\}", re.DOTALL)
 
 
 def read_subtitles(path: Path, encoding: str | None = None) -> list[Tier]:
-    """A tier for each speaker, who is named by `<v Anna>`, or by `Anna:` before every cue."""
+    """A tier for each speaker, who is named by `<v Anna>`, or by `Anna:` before every cue.
+
+    Where most cues add a line in another script to their Chinese, each script has its own tier.
+    """
     cues = _cues(path, read_text(path, encoding).lstrip())
     texts = [html.unescape(_MARKUP.sub("", cue.label)).strip() for cue in cues]
     voices = [match[1].strip() if (match := _VOICE.search(cue.label)) else "" for cue in cues]
     named = [match for text in texts if (match := _NAMED.match(text))]
     if len(named) == len(cues) > len({match[1] for match in named}):
         voices, texts = [m[1] for m in named], [m.string[m.end() :] for m in named]
+    lines = [_by_script(text) for text in texts]
+    if 2 * sum(len(own) > 1 for own in lines) <= len(lines):
+        lines = [{"text": text} if text else {} for text in texts]
     found = defaultdict(list)
-    for cue, voice, text in zip(cues, voices, texts, strict=True):
-        if text:
-            found[voice].append(cue._replace(label=text))
-    return [Tier("text", sorted(own), speaker=voice) for voice, own in found.items()]
+    for cue, voice, own in zip(cues, voices, lines, strict=True):
+        for name, text in own.items():
+            found[name, voice].append(cue._replace(label=text))
+    return [Tier(name, sorted(own), speaker=voice) for (name, voice), own in found.items()]
+
+
+def _by_script(text: str) -> dict[str, str]:
+    lines = defaultdict(list)
+    for line in text.splitlines():
+        lines["hanzi" if re.search(f"[{HAN}]", line) else "text"].append(line)
+    return {name: " ".join(own) for name, own in lines.items()}
 
 
 def _cues(path: Path, text: str) -> list[Interval]:
