@@ -75,10 +75,10 @@ def join_words(source: Path, truth: pd.DataFrame, folder: Path) -> None:
 
 
 def formants(source: Path, fave: Path, scratch: Path) -> None:
-    """On the even-numbered talkers, as the settings were chosen on the others."""
+    """On every sixth talker, as new-fave is slow. The settings were chosen on the odd-numbered."""
     truth = pd.read_csv(source / "stimuli.csv").merge(pd.read_csv(source / "measured.csv"))
-    truth = truth[truth.talker.str[1:].astype(int) % 2 == 0].sort_values("file", ignore_index=True)
-    for name, rows in (("first", truth[:12]), ("all", truth)):
+    truth = truth[truth.talker.str[1:].astype(int) % 6 == 0].sort_values("file", ignore_index=True)
+    for name, rows in (("first", truth[:6]), ("all", truth)):
         join_words(source, rows, folder := scratch / name)
         own = ours(folder / "a.csv", folder, scratch / "run")
         shutil.rmtree(scratch / "fave", ignore_errors=True)
@@ -92,8 +92,8 @@ def formants(source: Path, fave: Path, scratch: Path) -> None:
     phones = pd.read_csv(scratch / "run" / "phones.csv").query("kind == 'vowel'")
     print(f"{len(truth)} vowels: median error / mean error / share off by over 15% or missing")
     for name, found in (("new-fave", points), ("Earling", phones)):
-        found = found.set_index(["speaker", "word"]).reindex(
-            truth[["talker", "word"]].values.tolist()
+        found = truth[["talker", "word"]].merge(
+            found.rename(columns={"speaker": "talker"}), how="left", validate="1:1"
         )
         errors = (found[FORMANTS].to_numpy() / truth[FORMANTS] - 1).abs()
         far = (~(errors <= 0.15))[truth[FORMANTS].notna()].mean()

@@ -57,7 +57,7 @@ def run(corpus, tmp_path_factory):
 @pytest.fixture
 def tables(tmp_path, monkeypatch):
     """The tables alone, as drawing takes longer than measuring."""
-    monkeypatch.setattr("earling.workflows.measure.publish", lambda run, folder: run.tables)
+    monkeypatch.setattr("earling.workflows.measure.publish", lambda run, *_, **__: run.tables)
     return lambda corpus, **options: earling.measure(corpus, tmp_path / "run", **options)
 
 

@@ -51,13 +51,14 @@ class Measurer:
     """Fills `syllables`, `phones` and `tracks`, which are columns. Threads write separate rows."""
 
     def __init__(self, tokens: Tokens, utterances: Sequence[Utterance], points: int) -> None:
-        def empty(names: str, *shape: int) -> Columns:
-            return {name: np.full(shape, np.nan) for name in names.split()}
+        def empty(names: str, *shape: int, kind: type = float) -> Columns:
+            return {name: np.full(shape, np.nan, kind) for name in names.split()}
 
         count, given = len(tokens.syllables), tokens.phones
         self.syllables = empty("intensity_db f0_mean f0_min f0_max creak_share", count)
         self.phones = empty("intensity_db f0 f1 f2 f3 vot_ms burst voicing_onset", len(given))
-        self.tracks = empty("f0_hz f1 f2 f3 creak", count, points)
+        self.tracks = empty("f0_hz f1 f2 f3", count, points, kind=np.float32)
+        self.tracks["creak"] = np.zeros((count, points), np.int8)
         self.syllables["flag"], self.phones["flag"] = (
             np.zeros(count, int),
             np.zeros(len(given), int),
@@ -67,8 +68,8 @@ class Measurer:
         )
         self._edges = given[["first", "last"]].to_numpy() / TICKS_PER_SECOND
         times = given[["closure", "end", "vowel_end", "after"]].to_numpy(float)
-        self._stop_times, self._kinds = times / TICKS_PER_SECOND, given.kind.to_numpy("U9")
-        self._vowels = np.isin(self._kinds, ("vowel", ""))
+        self._stop_times, self._stops = times / TICKS_PER_SECOND, (given.kind == "stop").to_numpy()
+        self._vowels = given.kind.isin(["vowel", ""]).to_numpy()
         self._aspirated = given.aspirated.to_numpy()
         self._may_lead = (given.voiced | (given.after_pause & ~given.aspirated)).to_numpy()
         first, last = self._spans[:, :1], self._spans[:, 1:2]
@@ -145,7 +146,7 @@ class Measurer:
         sounding = _sounding(speech, self._edges[rows] - origin)
         centre = _steady(samples, nyquist, sounding, [talker.formant_ceiling])[0][0]
         self._keep_vowels(rows, centre, sounding, speech, mended)
-        for row in block.phones[self._kinds[block.phones] == "stop"]:
+        for row in block.phones[self._stops[block.phones]]:
             self._release(row, samples, speech, origin, talker.usual_pitch)
 
     def _pitch(self, row: int, speech: Voice, own: slice, origin: float, usual: float) -> Floats:

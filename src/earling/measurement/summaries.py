@@ -21,7 +21,10 @@ def grouping(syllables: pd.DataFrame) -> str:
 
 
 def summaries(tables: Mapping[str, pd.DataFrame], inventory: str) -> dict[str, pd.DataFrame]:
-    syllables, phones = tables["syllables"], tables["phones"]
+    syllables = tables["syllables"].filter(regex="tone$|^(speaker|label|f0_mean|flag)$")
+    syllables = syllables.astype(dict.fromkeys(syllables.columns.drop(["f0_mean", "flag"]), str))
+    phones = tables["phones"].filter(regex=r"^(f\d(_z)?|vot_ms|phone|kind|flag)$")
+    phones = phones.astype({"phone": str})
     return {
         **_contours(syllables, tables["tracks"]),
         "vowels": _vowels(phones, inventory),
@@ -36,7 +39,7 @@ def _contours(syllables: pd.DataFrame, tracks: pd.DataFrame) -> dict[str, pd.Dat
     common = tone[tone != ""].value_counts().index[:MOST_TONES]
     kept = tone.isin(common) & ~syllables.flag.str.contains("outlying")
     columns = pd.RangeIndex(1, points + 1, name="point")
-    z = pd.DataFrame(tracks.f0_z.to_numpy().reshape(-1, points), columns=columns)[kept]
+    z = pd.DataFrame(tracks.f0_z.to_numpy(float).reshape(-1, points), columns=columns)[kept]
     own = z.groupby([syllables.speaker[kept], tone[kept]])
     talkers = pd.DataFrame({"n": own.count().stack(), "f0_z": own.mean().stack()}).reset_index()
     talkers = talkers[talkers.n > 0]

@@ -108,7 +108,7 @@ def _talkers(syllables: pd.DataFrame, phones: pd.DataFrame, measured: Measurer) 
         0, "syllables", syllables.speaker.value_counts().reindex(talkers.index).fillna(0)
     )
     usual = (syllables.flag & int(Flag.OUTLYING_PITCH) == 0).to_numpy()
-    points = pd.Series(12 * np.log2(measured.tracks["f0_hz"][usual].ravel()))
+    points = pd.Series(12 * np.log2(measured.tracks["f0_hz"][usual].ravel(), dtype=float))
     speakers = syllables.speaker[usual].array.repeat(measured.tracks["f0_hz"].shape[1])
     pitch = points.groupby(speakers).agg(["median", "mean", "std", "count"]).reindex(talkers.index)
     talkers["f0_median"] = (2 ** (pitch["median"] / 12)).round(2)
@@ -128,7 +128,7 @@ def _tracks(syllables: pd.DataFrame, measured: Measurer, talkers: pd.DataFrame) 
     found = measured.tracks
 
     def of_talker(name: str) -> np.ndarray:
-        return own[[name]].to_numpy()
+        return own[[name]].to_numpy(np.float32)
 
     semitones = 12 * np.log2(found["f0_hz"] / of_talker("f0_median"))
     columns = {
@@ -146,7 +146,7 @@ def _tracks(syllables: pd.DataFrame, measured: Measurer, talkers: pd.DataFrame) 
         "start": syllables.start.to_numpy().repeat(points),
         "point": np.tile(np.arange(1, points + 1, dtype=np.int16), count),
         **{name: values.ravel() for name, values in columns.items()},
-        "creak": (found["creak"] > 0).ravel().astype(np.int8),
+        "creak": found["creak"].ravel(),
     }
     return pd.DataFrame(table, copy=False)
 

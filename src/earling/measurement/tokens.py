@@ -72,6 +72,9 @@ def tokens_of(corpus: Corpus, named: bool) -> Tokens:
     for name, tier in extra.items():
         for table in (syllables, phones):
             table[name] = _labels(tier, _holder(table, tier))
+    for table in (syllables, phones):
+        for name in table.select_dtypes(["object", "string"]):
+            table[name] = table[name].astype("category")  # an eighth of the memory
     return Tokens(syllables, phones, inventory, list(extra))
 
 
@@ -174,8 +177,8 @@ def _add_places(syllables: pd.DataFrame, words: pd.DataFrame | None, is_syllable
     for name, group in (("word", in_word.where(in_word >= 0)), ("phrase", phrase)):
         counted = group.notna() & is_syllable
         own = syllables.u.groupby(group.fillna(-1))
-        syllables[f"place_in_{name}"] = (own.cumcount() + 1).where(counted).astype("Int64")
-        syllables[f"syllables_in_{name}"] = own.transform("size").where(counted).astype("Int64")
+        syllables[f"place_in_{name}"] = (own.cumcount() + 1).where(counted).astype("Int32")
+        syllables[f"syllables_in_{name}"] = own.transform("size").where(counted).astype("Int32")
     own = syllables.groupby(phrase)
     seconds = (own.end.transform("max") - own.start.transform("min")) / TICKS_PER_SECOND
     rate = syllables.syllables_in_phrase.astype(float) / seconds.where(seconds > 0)

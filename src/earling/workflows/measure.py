@@ -41,7 +41,9 @@ def measure(
     with claim(out, overwrite) as folder:
         tables, found = _measured(source, points)
         settings = {**source.record(), "points": points, **found}
-        return publish(Run("measurement", settings, tables, provenance()), folder)
+        run = Run("measurement", settings, tables, provenance())
+        # The tables are read back once written, and two copies would double the memory.
+        return publish(run, folder, beside=lambda _: tables.clear())
 
 
 def _measured(source: Source, points: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
