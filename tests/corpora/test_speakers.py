@@ -129,7 +129,10 @@ def test_a_name_may_have_two_parts(tmp_path, pattern, who, rule):
         ("wordlist/anna wordlist/bo frog/anna frog/bo", "anna bo"),
         ("native/S1 native/S2 learners/S1", "learners_S1 native_S1 native_S2"),
         ("anna_wordlist anna_passage bo_wordlist", "anna bo"),
-        ("P01_S1 P01_S2 P02_S1 P03_S1", "P01 P02 P03"),
+        ("P01_S1 P01_S2 P02_S1 P02_S2 P03_S1", "P01 P02 P03"),
+        ("G01_anna G01_bo G02_chen", "G01_anna G01_bo G02_chen"),
+        ("P01_child P01_mother P02_child P02_mother", "P01_child P01_mother P02_child P02_mother"),
+        ("native/anna native/bo nonnative/anna", "anna bo"),
     ],
 )
 def test_folders_are_read_with_those_beside_them(tmp_path, folders, people):

@@ -19,7 +19,7 @@ _NOT_A_PERSON = re.compile(
     r"|sentence|sent|utterance|utt|syllable|vowel|stimuli|stimulus|stim|filler|target|practice"
     r"|quiet|noise|noisy|clean|clear|casual|fast|slow|normal|loud|ids|ads|long|short"
     r"|happy|sad|angry|neutral|statement|question|old|new|redo|cut|edited|trimmed|zoom"
-    r"|wav|flac|mp3|audio|sound|clip|recording|rec|data|raw|original|copy|copies|backup|processed"
+    r"|wav|flac|mp3|audio|sound|clip|recording|rec|data|corpus|raw|original|copy|copies|backup|processed"
     rf"|file|sample|track|segment|seg|chunk|group|site)s?{_NUMBERED}"
     rf"|({GROUP}|men|women|children|speakers|talkers)s?|dr\d|l[12]|{DATE}|第.+[次天]",
     re.IGNORECASE,

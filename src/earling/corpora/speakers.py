@@ -27,6 +27,7 @@ from earling.mandarin.units import split_syllable
 
 MOST = 0.8  # of the recordings, for a pattern in their names to count
 _ALSO_A_NAME = re.compile(r"(?i:dev|val)|(Dev|Val)[\W_][A-Z][a-z]+")
+_KIN = re.compile(r"(?i)child|chi|infant|baby|mother|mot|mum|mom|father|fat|dad|parent")
 _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
@@ -82,8 +83,8 @@ def people_named_like_splits(places: Iterable[Place]) -> set[str]:
             beside[place[: named[-1]]].add(place[named[-1]])
     for names in beside.values():
         doubtful = set(filter(_ALSO_A_NAME.fullmatch, names))
-        if names - doubtful and not named_split(names - doubtful):
-            people |= doubtful
+        if (others := names - doubtful) and not named_split(others):
+            people |= {name for name in doubtful if name.istitle() or len(others) > 1}
     return people
 
 
@@ -157,14 +158,16 @@ def _from_folders(
 
 def _without_sessions(chosen: Speakers) -> Speakers:
     """`anna_T2`, `anna_wordlist` and `P01_frog` are sessions. So is `anna_2`, if most recur."""
+    endings = Counter(name_parts(folder)[-1] for folder in set(chosen.names))
 
     def person(folder: str, session: str) -> str:
         *head, last = name_parts(folder)
         coded = len(head) == 1 and is_person(head[0]) and len(head[0]) > 2
+        coded = coded and (endings[last] > 1 or last[-1].isdigit()) and not _KIN.fullmatch(last)
         dropped = coded or (head and (is_other(last) or re.fullmatch(session, last)))
         return folder[: folder.rindex(last)].rstrip("_-. ") if dropped else folder
 
-    for session, numbered in (r"[VvTt]\d", False), (r"\d", True):
+    for session, numbered in (r"[VvTt]\d|\(\d\)", False), (r"\d", True):
         people = {folder: person(folder, session) for folder in set(chosen.names)}
         counts = Counter(people.values())
         sure = not numbered or _mostly(count > 1 for count in counts.values())
@@ -178,7 +181,8 @@ def _within_groups(chosen: Speakers, files: Sequence[File]) -> Speakers:
     group = re.compile(rf"({GROUP}|men|women|children)s?", re.IGNORECASE)
     of = {p: " ".join(filter(group.fullmatch, p)) for p in {file.place for file in files}}
     groups = Speakers("", [of[file.place] for file in files])
-    if not (all(of.values()) and _recur(chosen.names, groups.names)):
+    numbered = all(name[-1].isdigit() for name in set(chosen.names))
+    if not (numbered and all(of.values()) and _recur(chosen.names, groups.names)):
         return chosen
     return Speakers(chosen.rule, _joined(groups, chosen).names, ", within their groups")
 
