@@ -24,6 +24,7 @@ _HOMES = {
     "switch_replicate": "earling.workflows.switch",
     "switch_run": "earling.workflows.switch",
     "switch_stimuli": "earling.workflows.stimuli",
+    "accept": "earling.workflows.accept",
     "annotate": "earling.workflows.annotate",
     "posteriors": "earling.workflows.annotate",
     "measure": "earling.workflows.measure",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from earling.core.errors import EarlingError as EarlingError
     from earling.runs import Run as Run
     from earling.runs import load_run as load_run
+    from earling.workflows.accept import accept as accept
     from earling.workflows.align import align_corpus as align_corpus
     from earling.workflows.annotate import annotate as annotate
     from earling.workflows.annotate import posteriors as posteriors

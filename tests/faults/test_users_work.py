@@ -302,6 +302,18 @@ def test_a_recording_that_is_renamed_by_a_namesake_is_listed_once(tmp_path, say,
     assert not (tmp_path / "out/a.TextGrid").exists()
 
 
+def test_an_edited_file_keeps_its_name_when_a_namesake_comes(tmp_path, say, align):
+    say(tmp_path / "in/ana/a")
+    say(tmp_path / "in/bo/b")
+    align()
+    edit(tmp_path / "out/ana/a.TextGrid")
+    say(tmp_path / "in/bo/a")
+    for overwrite in False, True:
+        align(overwrite=overwrite)
+        assert names(tmp_path / "out/ana") == ["a.TextGrid"]
+        assert (tmp_path / "out/ana/a.TextGrid").read_text() == "mine\n"
+
+
 @pytest.mark.parametrize("kind", ["ctm", "csv"])
 def test_files_of_all_recordings_cover_old_and_new(tmp_path, say, align, aligned, kind):
     for name in ("=a b", "moved", "changed"):

@@ -31,7 +31,7 @@ def contents(folder):
 def test_training_reports_held_out_talkers_and_spares_the_test_folder(training):
     results = training.results.set_index("split")
     assert results.n.to_dict() == {"held-out": 120, "test": 30}
-    assert results.accuracy.min() > 0.9 and results.error_rate["test"] < 0.15
+    assert results.accuracy.min() > 0.9 and results.error_rate.lt(0.15).all()
     assert training.settings["left_out"] == {"melody": "talkers"}
     assert load_tagger(training.path).description.talkers == ("ana", "bo")
     assert "left out of training" in training.report.read_text()
@@ -45,7 +45,7 @@ def test_held_out_accuracy_is_chance_on_random_labels(tmp_path, whisper):
 
     record(tmp_path / "in/long.wav", 100, 0, tiers=shuffled)
     run = earling.train(tmp_path / "in", tmp_path / "out", tiers=["x"], model=whisper)
-    assert run.results.accuracy[0] < 0.65
+    assert run.results.accuracy[0] < 0.65 and run.results.error_rate[0] > 0.25
     assert run.tables["units"].probability.mean() < 0.65
 
 
@@ -58,7 +58,7 @@ def test_a_few_points_in_one_long_recording_teach_it_to_find_the_rest(tmp_path, 
     earling.train(tmp_path / "in", tmp_path / "tagger", tiers=["Tön"], model=whisper, robust=True)
     units = record(tmp_path / "new.wav", 20, 1, tiers=None)
     earling.annotate(tmp_path / "new.wav", tmp_path / "out", tagger=tmp_path / "tagger")
-    (tier,) = read_textgrid(tmp_path / "out/new.TextGrid")
+    tier, _ = read_textgrid(tmp_path / "out/new.TextGrid")
     assert (tier.name, tier.points) == ("Tön", True)
     assert errors(units, (point.label for point in tier.intervals)) <= 5
 
@@ -93,7 +93,10 @@ def test_annotating_a_folder_goes_on_past_bad_files(training, tmp_path):
     assert result.exit_code == 0 and "broken.wav" in result.stderr and "too short" in result.stderr
     assert contents(folder) == before
     text = (out / "predictions.csv").read_text()
-    assert text.startswith("utterance,task,start,end,label,probability\n") and ",'=rise," in text
+    assert (
+        text.startswith("utterance,task,start,end,label,probability,speaker\n")
+        and ",'=rise," in text
+    )
     predicted = dict(list(earling.load_run(out).tables["predictions"].groupby("utterance")))
     assert predicted.keys() == spoken.keys()
     for name, units in spoken.items():
@@ -155,7 +158,16 @@ def test_an_audit_ranks_changed_labels_first_and_corrects_a_copy(tmp_path, whisp
     run = earling.audit(tmp_path / "in", tmp_path / "out", tiers=["melody"], model=whisper)
     assert contents(tmp_path / "in") == before
     columns = list(pd.read_csv(run.path / "suspects.csv"))
-    assert columns == ["utterance", "task", "start", "end", "label", "suggested", "score"]
+    assert columns == [
+        "utterance",
+        "task",
+        "start",
+        "end",
+        "label",
+        "suggested",
+        "score",
+        "speaker",
+    ]
     top = run.tables["suspects"].head(len(wrong)).sort_values("start")
     assert list(zip(top.start, top.suggested, strict=True)) == [
         (units[n].start / 1e6, units[n].label) for n in wrong
@@ -264,3 +276,4 @@ def test_train_can_finetune(training, tiny_model, tmp_path):
     again = earling.evaluate(run.path, corpus, tmp_path / "scores")
     first, second = (own.results.set_index("split").accuracy["test"] for own in (run, again))
     assert first == pytest.approx(second, abs=0.04) and first > 0.5
+    assert run.results.error_rate.notna().all()

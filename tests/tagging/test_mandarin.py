@@ -56,7 +56,10 @@ def test_a_wrong_tone_in_the_transcript_shows_and_noise_gets_none(shared_data, t
     assert heard.to_dict() == dict.fromkeys(texts, "".join(s[-1] for s in said.split()))
     assert run.tables["unaligned"].utterance.tolist() == ["misfit"]
     names = [tier.name for tier in read_textgrid(run.path / "told.TextGrid")]
-    assert names == ["words", "syllables", "tones_expected", "phones_expected", "tones", "phones"]
+    assert names == [
+        *("words", "syllables", "tones_expected", "phones_expected", "tones", "phones"),
+        *("tones_unchecked", "phones_unchecked"),
+    ]
 
 
 def test_syllables_that_were_not_said_keep_their_place_with_no_times(shared_data, tmp_path):

@@ -19,7 +19,6 @@ from earling.learners.inference import blended, cached_posteriors, log_softmax
 from earling.learners.scoring import edit_distance
 from earling.learners.tagger import Blend
 from earling.learners.tagger_training import TaggerTraining
-from earling.tagging.output import _verdict
 from tests.tagging.models import record
 
 LABELS = st.lists(st.integers(0, 2), max_size=7)
@@ -154,12 +153,3 @@ def test_the_numpy_networks_are_the_ones_that_torch_trained(tmp_path, whisper):
     (posteriors,) = cached_posteriors(tagger, training.features)
     actual = np.log(posteriors.by_unit("melody", tier.start, tier.end))
     np.testing.assert_allclose(actual, log_softmax(expected), atol=0.02 * np.abs(actual).max())
-
-
-@pytest.mark.parametrize(
-    ("tones", "odds", "verdict"),
-    [("111", 0.9, "as expected"), ("322", 0.9, "sandhi"), ("323", 0.05, "no sandhi"),
-     ("114", 0.05, "differs"), ("114", 0.4, "unsure")],
-)  # fmt: skip
-def test_verdicts(tones, odds, verdict):
-    assert _verdict(*tones, odds) == verdict

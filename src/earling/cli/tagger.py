@@ -15,7 +15,7 @@ from earling.cli.options import (
     RunFolder,
     with_options,
 )
-from earling.cli.printing import counted, print_left_out, print_voices
+from earling.cli.printing import counted, print_left_out, print_skipped, print_voices
 
 if TYPE_CHECKING:
     from earling.runs import Run
@@ -110,6 +110,13 @@ def annotate(
     tagger: Annotated[
         str, typer.Option(metavar="MODEL", help="A tagger's folder, or a study's Run.")
     ] = "mandarin",
+    words: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A word list that a whole class read, in one recording each or a file to a word.",
+        ),
+    ] = None,
     tier: Annotated[
         str | None, typer.Option(metavar="NAME", help="Label the units of this tier.")
     ] = None,
@@ -120,18 +127,23 @@ def annotate(
     **options: Any,
 ) -> None:
     """Label the tones and phones of recordings, with or without transcripts."""
+    from earling.core.corpus import Skipped
     from earling.core.progress import notice
     from earling.workflows.annotate import annotate
 
-    run = annotate(
-        recordings, out, tagger=tagger, tier=tier, transcripts=transcripts, format=format, **options
-    )
-    print_left_out(run)
+    units: dict[str, Any] = {"words": words, "tier": tier, "transcripts": transcripts}
+    run = annotate(recordings, out, tagger=tagger, format=format, **units, **options)
+    print_skipped([Skipped(*row[:3]) for row in run.tables["skipped"].values])
     for entry in run.tables["unaligned"].itertuples():
         notice(f"{entry.file}: {entry.reason}. The tagger found its units itself.")
     counts = run.results.groupby("task", sort=False).n.sum()
     found = ", ".join(counted(n, f"{task} label") for task, n in counts.items()) or "no speech"
     print(f"Recordings: {run.settings['recordings']:,}, with {found}")
+    for row in run.tables["speakers"].itertuples() if words else ():
+        score = f"{row.score:.0%} of {row.right + row.wrong:,} tones right" * (row.score >= 0)
+        others = {"unsure": row.unsure, "not said": row.not_said, "missing": row.missing}
+        parts = [score, *(f"{count:,} {kind}" for kind, count in others.items() if count)]
+        print(f"  {row.speaker}: {', '.join(filter(None, parts))}")
     print(f"Tiers and {run.file('predictions').name}: {out}\nView: {run.report}")
 
 
@@ -151,7 +163,7 @@ def audit(
     run = audit(
         corpus, out, tiers=tier or (), model=model, layers=layer or (), seed=seed, **options
     )
-    print_left_out(run)
+    _print_unused(run)
     for row in run.results.itertuples():
         print(
             f"{row.task}: {row.suspects:,} of {row.n:,} labels are suspect, and "
@@ -160,16 +172,41 @@ def audit(
     print(f"Likeliest first: {run.file('suspects')}\nReport: {run.report}")
 
 
-def _print_scores(run: "Run") -> None:
+def accept(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Files that annotate wrote, or folders of them."),
+    ],
+) -> None:
+    """Accept a tagger's labels once you have checked them, so that they count as truth."""
+    from earling.workflows.accept import accept
+
+    accepted = accept(*files)
+    done = f"Accepted the machine labels of {counted(len(accepted), 'file')}."
+    print(done if accepted else "None of these files has an unchecked label.")
+
+
+def _print_unused(run: "Run") -> None:
     print_left_out(run)
+    if count := int((run.tables["unlabelled"].unchecked == 0).sum()):
+        print(f"Not labelled yet: {counted(count, 'recording')} ({run.file('unlabelled')})")
+
+
+def _print_scores(run: "Run") -> None:
+    _print_unused(run)
+    unmeasured = bool(run.results.error_rate.isna().any())
     for row in run.results.itertuples():
         left_out = f" {run.settings['left_out'][row.task]}" if row.split == "held-out" else ""
         line = f"{row.task}, {row.split}{left_out}: accuracy {row.accuracy:.1%} of {row.n:,}"
         line += f" ({row.low:.1%} to {row.high:.1%})" * (row.low >= 0)
         print(
-            line + (f"; error rate with no boundaries {row.error_rate:.1%}" * (row.error_rate >= 0))
+            line + f"; error rate with no boundaries {row.error_rate:.1%}" * (row.error_rate >= 0)
         )
         print_voices(row.resampled, row.talkers)
+    print(
+        "Accuracy is with the units given. The error rate is annotate's when it must find them"
+        + (". It needs held-out speech in which every unit is labelled." * unmeasured or ".")
+    )
     if form := run.settings["tone_form"]:
         print(f"Tones were scored in their {form} form.")
     print(f"Report: {run.report}")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from earling.core.storage import StrPath
 from earling.core.time import to_seconds
 from earling.corpora.files import name_key
 from earling.corpora.label_files import LabelFile, LabelFiles, SharedFileError
+from earling.corpora.machine_labels import CheckedLabels
 from earling.corpora.tiers import speaker_and_role
 from earling.corpora.tones import Tiers, with_tone_tiers
 from earling.mandarin.characters import HAN
@@ -50,7 +51,12 @@ def read_each(
     return found, reasons
 
 
-def with_alignments(corpus: Corpus, source: StrPath, encoding: str | None = None) -> Corpus:
+def with_alignments(
+    corpus: Corpus,
+    source: StrPath,
+    encoding: str | None = None,
+    checked: CheckedLabels | None = None,
+) -> Corpus:
     """The corpus with the tiers of a folder or a file of timed labels, less the unaligned."""
     spans = Counter(utterance.recording for utterance in corpus.utterances)
 
@@ -59,16 +65,24 @@ def with_alignments(corpus: Corpus, source: StrPath, encoding: str | None = None
         to_the_end = (
             utterance.end + OVERRUN >= corpus.wholes.get(utterance.recording, utterance).end
         )
-        return _tiers_of(utterance, _with_phones(utterance, grids), alone and to_the_end)
+        grid = _with_phones(utterance, grids)
+        if checked:
+            grid = grid._replace(tiers=checked.throughout(utterance, grid.tiers))
+        return _tiers_of(utterance, grid, alone and to_the_end)
 
     found, reasons = read_each(corpus, Path(source), read, "unaligned", encoding)
+    return with_tones(corpus.skipping(reasons), found)
+
+
+def with_tones(corpus: Corpus, found: Mapping[str, Tiers]) -> Corpus:
+    """The corpus with its utterances' tiers, and the syllables and tones that follow from them."""
     found = with_tone_tiers(found, {u.id: u.text or "" for u in corpus.utterances})
     roles = sorted({role for tiers in found.values() for role in tiers if tiers[role]})
     tiers = {
         role: Segments.from_intervals({name: t.get(role, []) for name, t in found.items()})
         for role in roles
     }
-    return replace(corpus.skipping(reasons), tiers=tiers)
+    return replace(corpus, tiers=tiers)
 
 
 def _with_phones(utterance: Utterance, grids: Iterator[LabelFile]) -> LabelFile:

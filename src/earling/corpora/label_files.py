@@ -11,6 +11,7 @@ from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.segments import Tier
 from earling.corpora.files import File, name_key, named_file, recording_key, visible_files
+from earling.corpora.machine_labels import UNCHECKED, split_mark
 from earling.corpora.manifests import TABLES, if_that_table, is_lhotse
 from earling.corpora.tiers import ROLES, role_of_file
 from earling.corpora.transcripts import read_tiers
@@ -51,7 +52,9 @@ class LabelFiles:
 
     def __init__(self, corpus: Corpus, source: Path, encoding: str | None) -> None:
         self._source, self._root = source, corpus.root
-        given = [named_file(source.parent, (), source.name)] if source.is_file() else []
+        mark = source.parent / f"{source.stem}{UNCHECKED}.ctm"  # it holds one tier to a file
+        given = [named_file(own.parent, (), own.name) for own in (source, mark) if own.is_file()]
+        given = given if source.is_file() else []
         self._files: dict[str, list[File]] = {kind: [] for kind in (*_FORMATS.values(), "lhotse")}
         for file in given or visible_files(source):
             if kind := _format(file):
@@ -169,4 +172,5 @@ def _read_shared(
 def _tier_name(file: File, recording: str) -> str:
     """`melody.ctm` and `RECORDING.melody.ctm` hold the tier `melody`."""
     stem = f"{file.stem.removesuffix('.ctm')}.".removeprefix(f"{recording}.").strip(".")
-    return role_of_file(stem) or role_of_file(file.folder.name) or stem
+    name, mark = split_mark(stem)
+    return (role_of_file(name) or role_of_file(file.folder.name) or name) + mark

@@ -12,16 +12,22 @@ from earling.core.segments import Segments, Tier
 from earling.core.storage import StrPath
 from earling.corpora.alignments import read_each, speech_within
 from earling.corpora.label_files import LabelFile
+from earling.corpora.machine_labels import CheckedLabels
 from earling.corpora.tiers import speaker_and_role
 from earling.corpora.tones import Tiers
 
 
 def with_tiers(
-    corpus: Corpus, names: Sequence[str], source: StrPath | None = None, encoding: str | None = None
+    corpus: Corpus,
+    names: Sequence[str],
+    source: StrPath | None = None,
+    encoding: str | None = None,
+    checked: CheckedLabels | None = None,
 ) -> Corpus:
     """From the timed labels of `source`, or else those beside the audio. A tier may be empty."""
     home, seen = Path(source or corpus.root), set[str]()
-    found, reasons = read_each(corpus, home, partial(_read, names, seen), "unlabelled", encoding)
+    read = partial(_read, names, seen, checked)
+    found, reasons = read_each(corpus, home, read, "unlabelled", encoding)
     _check_names(names, seen, home)
     tiers = {n: Segments.from_intervals({u: own[n] for u, own in found.items()}) for n in names}
     return replace(corpus.skipping(reasons), tiers=tiers)
@@ -41,7 +47,11 @@ def tiers_beside(corpus: Corpus, source: StrPath | None, encoding: str | None) -
 
 
 def _read(
-    names: Sequence[str], seen: set[str], whole: Utterance, grids: Iterator[LabelFile]
+    names: Sequence[str],
+    seen: set[str],
+    checked: CheckedLabels | None,
+    whole: Utterance,
+    grids: Iterator[LabelFile],
 ) -> Tiers:
     files = []
     for grid in grids:
@@ -51,6 +61,7 @@ def _read(
         seen.update(tier.name for tier in tiers)
         chosen = {name: _called(name, tiers) for name in names}
         if any(chosen.values()):
+            chosen = checked.of(whole, chosen, tiers) if checked else chosen
             return {
                 name: sorted(unit for t in own for unit in speech_within(whole, t, grid, True))
                 for name, own in chosen.items()

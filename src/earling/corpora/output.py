@@ -19,6 +19,7 @@ from earling.core.storage import atomic, file_stamp
 from earling.core.text import FROM_CELL, TO_CELL
 from earling.core.time import to_seconds
 from earling.corpora.files import name_key, safe_name
+from earling.corpora.machine_labels import UNCHECKED
 from earling.corpora.tiers import ROLES
 from earling.corpora.user_tiers import ELAN, lanes_of, read_user_files, renamed_beside
 from earling.formats.ctm import ctm_lines
@@ -57,7 +58,8 @@ class Output:
 
     def shared_paths(self) -> list[Path]:
         """Those that it may replace. A tagger's own tiers are not known before they are written."""
-        shared = {"csv": [TABLE], "ctm": [f"{role}.ctm" for role in sorted(ROLES)]}
+        tiers = (role + mark for role in sorted(ROLES) for mark in ("", UNCHECKED))
+        shared = {"csv": [TABLE], "ctm": [f"{tier}.ctm" for tier in tiers]}
         return [self.out / name for name in shared.get(self.kind, ())]
 
     def user_stamps(self, recording: str) -> list[tuple[int, int]]:

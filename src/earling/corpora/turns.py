@@ -8,6 +8,7 @@ from pathlib import Path
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
+from earling.corpora.machine_labels import split_mark
 from earling.corpora.options import AmbiguousError, ReadOptions
 from earling.corpora.tiers import speaker_and_role
 from earling.mandarin.characters import HAN
@@ -89,6 +90,8 @@ def _named(tiers: Sequence[Tier], wanted: str, path: Path) -> list[Tier]:
 
 def _may_hold_turns(tier: Tier) -> bool:
     if speaker_and_role(tier)[1] or not tier.intervals or _NOT_SPEECH.search(tier.name):
+        return False
+    if split_mark(tier.name)[1]:
         return False
     return not tier.dependent or tier.name.partition("@")[0] == "tx"  # under `ref`, as in Toolbox
 

@@ -15,6 +15,7 @@ from earling.core.segments import Interval, Tier
 from earling.core.storage import StrPath
 from earling.corpora.files import name_key, recording_key
 from earling.corpora.label_files import LabelFiles
+from earling.corpora.machine_labels import UNCHECKED, by_origin, split_mark
 from earling.corpora.tiers import speaker_and_role
 from earling.formats.elan import read_elan
 from earling.formats.textgrid import SUFFIX, read_textgrid
@@ -68,28 +69,39 @@ def renamed_beside(
     roles = set(map(speaker_and_role, written))
     placed, found = list(written), {}
     for file, tiers in users.items():
-        own = found[file] = list[Tier]()
-        for tier in tiers:
-            if file != whole and _is_repeated(tier, placed):
+        own, renamed = dict[int, Tier](), dict[str, str | None]()
+        in_file = {tier.name.casefold() for tier in tiers}
+        # The copy that marks a tier's machine labels follows that tier's name.
+        for place, tier in sorted(enumerate(tiers), key=lambda pair: split_mark(pair[1].name)[1]):
+            name, mark = split_mark(tier.name)
+            if mark and name in renamed:
+                if new := renamed[name]:
+                    own[place] = replace(tier, name=new + mark)
+                continue
+            if file != whole and _is_repeated(tier, tiers, placed):
+                renamed.setdefault(name)
                 continue
             # Beside `phones`, a tier `manual phones` would be read as a second talker's.
             speaker, role = speaker_and_role(tier)
             rival = role and (speaker, role) not in roles and any(role == r for _, r in roles)
-            name = tier.name
             if rival or not name or name.casefold() in taken:
                 names = (f"{name}_original{number if number > 1 else ''}" for number in count(1))
-                name = next(other for other in names if other.casefold() not in taken)
+                name = next(other for other in names if other.casefold() not in taken | in_file)
             taken.add(name.casefold())
-            own.append(replace(tier, name=name))
-        placed += own
+            renamed.setdefault(tier.name, name)
+            own[place] = replace(tier, name=name + mark)
+        found[file] = [own[place] for place in sorted(own)]
+        placed += found[file]
     return found
 
 
-def _is_repeated(tier: Tier, written: Sequence[Tier]) -> bool:
+def _is_repeated(tier: Tier, beside: Sequence[Tier], written: Sequence[Tier]) -> bool:
     """Whether its every label is in the tier of its name, or among those that a change lists."""
     by_name = {own.name: own.intervals for own in written}
-    if tier.name not in by_name:
+    if tier.name not in by_name or split_mark(tier.name)[1]:
         return False
+    if tier.name + UNCHECKED in by_name and any(origins := by_origin(tier, beside)):
+        return not any(origins[:2])  # new machine labels stand in for unchecked ones alone
     same = {*by_name.get(f"{tier.name}_expected", by_name[tier.name])}
     changed = {interval[:2] for interval in by_name.get(f"{tier.name}_changes", ())}
     edges = {edge for interval in same for edge in interval[:2]}

@@ -3,6 +3,8 @@
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.text import read_text
 from earling.formats.lines import cells
+from earling.mandarin.pinyin import neutral_if_unmarked, parse_pinyin, tone_of
 from earling.mandarin.words import Lexicon
 
 NOT_PHONES = frozenset({"sil", "sp", "spn", "nsn", "<unk>", "<eps>"})
@@ -23,6 +26,12 @@ _WORD = re.compile(r"words?|spelling|orthography", re.IGNORECASE)
 _PHONES = re.compile(r"phones|phonemes|pronunciations?|transcription|ipa|arpabet", re.IGNORECASE)
 _NOTE = re.compile(r"[A-Za-z]{5,}[.,:;!?]?|.*[\u4e00-\u9fff].*|.+ .+")  # no phone is spelt so
 _AFTER_GAP = re.compile(r"\S+\s+\S+(?: \S+)+  +([A-Za-z]{2,})\b")  # wider than those between phones
+TONED_SHARE, PINYIN_SHARE = 0.7, 0.9  # of whole syllables; the neutral tone may go unmarked
+_VOWELS, _TONE = "aeiouüáàǎāéèěēíìǐīóòǒōúùǔūǘǜǚǖæøœɐɑɒɔəɘɚɛɜɤɨɪɯɵɿʅʉʊʌʏ", "[\\d˥-˩]"
+_ONSET = re.compile(f"(?i)[^{_VOWELS}\\d˥-˩]+[{_VOWELS}yv]")
+_SYLLABLE = re.compile(f"(?i)([^{_VOWELS}\\d˥-˩]+?(?=[{_VOWELS}y]))?([^\\d˥-˩]+{_TONE}*)")
+
+Odds = dict[str, dict[tuple[str, ...], float]]
 
 
 def lexicon_key(word: str) -> str:
@@ -33,7 +42,7 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
     """Each word's pronunciations with their costs, likeliest first. Variants are repeated lines."""
     if not path.is_file():
         raise EarlingError(f"{path} is not a file; --lexicon names a pronunciation dictionary")
-    odds: dict[str, dict[tuple[str, ...], float]] = {}
+    odds: Odds = {}
     lines = read_text(path, encoding).splitlines()
     entries = _without_notes(_entries(lines), lines)
     for line, fields in zip(lines, entries, strict=True):
@@ -57,8 +66,37 @@ def read_lexicon(path: Path, encoding: str | None = None) -> Lexicon:
         if spoken := tuple(phone for phone in phones if phone.lower() not in NOT_PHONES):
             key = lexicon_key(re.sub(r"(?<=.)\(\d+\)$", "", word))  # CMUdict's READ(2)
             odds.setdefault(key, {}).setdefault(spoken, probability)
+    odds = _divided(path, odds)
     _check_inventory(path, {phone for entry in odds.values() for said in entry for phone in said})
     return {word: _ranked(entry) for word, entry in odds.items()}
+
+
+def _divided(path: Path, odds: Odds) -> Odds:
+    """Whole syllables with tones as onsets and rhymes, since an aligner's units are phones."""
+    counts = Counter(unit for entry in odds.values() for said in entry for unit in said)
+
+    def share(has: Callable[[str], object]) -> float:
+        return sum(count for unit, count in counts.items() if has(unit)) / max(counts.total(), 1)
+
+    def as_pinyin(unit: str) -> list[str]:
+        return [p for own in parse_pinyin(unit) or () for p in neutral_if_unmarked(own)] or [unit]
+
+    def by_letters(unit: str) -> list[str]:
+        return [part for own in _SYLLABLE.findall(unit) for part in own if part] or [unit]
+
+    def toned(unit: str) -> bool:
+        return bool(re.search(_TONE, unit)) or any(map(tone_of, parse_pinyin(unit) or ()))
+
+    if share(_ONSET.match) < 0.5 or share(toned) < TONED_SHARE:
+        return odds
+    pinyin = sum(bool(parse_pinyin(unit)) for unit in counts) >= PINYIN_SHARE * len(counts)
+    kind = "Mandarin's initials and finals" if pinyin else "onsets and rhymes"
+    notice(f"{path} lists whole syllables with their tones, which are read as {kind}.")
+    parts = {unit: (as_pinyin if pinyin else by_letters)(unit) for unit in counts}
+    return {
+        word: {tuple(part for unit in said for part in parts[unit]): p for said, p in entry.items()}
+        for word, entry in odds.items()
+    }
 
 
 def _entries(lines: list[str]) -> list[list[str]]:

@@ -106,7 +106,7 @@ def read_table(
     names = {header_key(alias): name for name in known for alias in (name, *known[name])}
     nearest: set[str] = set()
     for rows in (
-        _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path, encoding)
+        sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path, encoding)
     ):
         for number, row in enumerate(rows[:HEADER_WITHIN]):
             header = [names.get(header_key(cell), _clean(cell)) for cell in row]
@@ -161,12 +161,12 @@ def _splits(path: Path, encoding: str | None) -> Iterator[Rows]:
             raise EarlingError(f"{path} is not a CSV table ({error}); save it again") from error
 
 
-def _sheets(path: Path) -> Iterator[Rows]:
+def sheets(path: Path) -> Iterator[Rows]:
     try:
-        sheets = pd.read_excel(
+        book = pd.read_excel(
             path, None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
         )
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise EarlingError(f"{path} is not an XLSX workbook ({error}); save it again") from error
-    for sheet in sheets.values():
+    for sheet in book.values():
         yield sheet.fillna("").to_numpy().tolist()

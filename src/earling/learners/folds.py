@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from earling.core.corpus import Corpus
 from earling.core.seeds import generator
 from earling.core.segments import Segments
+from earling.corpora.same_audio import linked
 
 FOLDS = 4
 GROUPS = {"talkers": "speaker", "recordings": "recording", "utterances": "id"}  # strictest first
@@ -30,9 +31,7 @@ def strictest(
     by_id = {utterance.id: utterance for utterance in corpus.utterances}
     chunks, owner = [by_id[name] for name in tier.rows], tier.centres.utterance
     for kind, field in GROUPS.items():
-        folds = _balanced(
-            np.array([getattr(chunk, field) for chunk in chunks])[owner].tolist(), count
-        )
+        folds = _balanced(np.array(linked(chunks, field))[owner].tolist(), count)
         if np.bincount(folds).max() <= LARGEST_SHARE * len(folds):
             return kind, folds
     return "units", by_unit(tier, seed)

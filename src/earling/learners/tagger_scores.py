@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from earling.acoustics.tracks import powers_at
-from earling.core.corpus import Corpus
-from earling.core.frames import Floats
+from earling.core.corpus import Corpus, Utterance
+from earling.core.frames import Floats, Ticks
 from earling.core.progress import progress
+from earling.core.segments import Segments
 from earling.core.storage import StrPath
 from earling.core.time import TICKS_PER_SECOND
 from earling.corpora.tasks import Task, widened
 from earling.encoders.features import Features
 from earling.learners import calibration
 from earling.learners.bootstrap import bounds
-from earling.learners.inference import cached_posteriors
+from earling.learners.inference import Posteriors, cached_posteriors
 from earling.learners.scoring import Scorer, edit_distance
 from earling.learners.segmentation import unaccounted
 from earling.learners.tagger import Tagger
@@ -49,20 +51,30 @@ def answer(
     tiers = {task: widened(tier) for task, tier in corpus.tiers.items()}
     found = {t: np.empty((len(tiers[t]), len(classes[t])), "f") for t in tiers}
     edits: dict[str, dict[str, int]] = {task: {} for task in tiers}
-    with progress("Scoring", len(corpus.utterances)) as advance:
+    # The products are so small that more threads only wait.
+    with threadpool_limits(1, "blas"), progress("Scoring", len(corpus.utterances)) as advance:
         for posteriors in cached_posteriors(tagger, features, cache):
             chunk, times = posteriors.chunk, posteriors.times
             for task, tier in tiers.items():
                 units = tier.start[rows := tier.rows[chunk.id]], tier.end[rows]
                 found[task][rows] = posteriors.by_unit(task, *units)
-                # If only some units are labelled, finding the others is no error.
-                if tasks[task].named and unaccounted(times, *units, powers_at(chunk, times)).any():
-                    continue
-                given = posteriors.by_unit(task, *posteriors.segment(task)).argmax(1)
-                true = np.array(tier.classes)[tier.label[rows]]
-                edits[task][chunk.id] = edit_distance(true, np.array(classes[task])[given])
+                if not tasks[task].named or labelled_throughout(chunk, times, tier):
+                    edits[task][chunk.id] = edits_in(posteriors, task, classes[task], tier)
             advance(1)
     return [Answers(corpus, task, classes[task], found[task], edits[task]) for task in tiers]
+
+
+def labelled_throughout(chunk: Utterance, times: Ticks, tier: Segments) -> bool:
+    """If only some units are labelled, finding the others is no error."""
+    rows = tier.rows[chunk.id]
+    return not unaccounted(times, tier.start[rows], tier.end[rows], powers_at(chunk, times)).any()
+
+
+def edits_in(posteriors: Posteriors, task: str, classes: Sequence[str], tier: Segments) -> int:
+    """From the units that the tagger finds in a chunk to those of the `tier`."""
+    given = posteriors.by_unit(task, *posteriors.segment(task)).argmax(1)
+    true = np.array(tier.classes)[tier.label[tier.rows[posteriors.chunk.id]]]
+    return edit_distance(true, np.array(classes)[given])
 
 
 def unit_table(corpus: Corpus, task: str) -> pd.DataFrame:
@@ -115,6 +127,8 @@ def score_tables(answers: Sequence[Answers]) -> dict[str, pd.DataFrame]:
     tables = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
     for name in ("confusions", "reliability"):
         tables[name] = tables[name].sort_values(list(tables[name].columns), ignore_index=True)
+    for name in ("talkers", "units"):  # the name that every command's tables have for it
+        tables[name] = tables[name].assign(speaker=tables[name].talker)
     return tables
 
 

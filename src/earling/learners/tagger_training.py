@@ -1,5 +1,6 @@
 """Training a calibrated tagger on frozen features, and cross-validating it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from earling.learners import calibration, folds
 from earling.learners.compute import one_thread_each
 from earling.learners.frame_table import FrameTable, frame_offsets
 from earling.learners.head import Head, Recipe, fit_head, frozen
+from earling.learners.held_out_edits import held_out_edits
 from earling.learners.inference import blended, reading_times
 from earling.learners.inputs import InputSettings, build_inputs
 from earling.learners.robust import robust
@@ -75,6 +77,7 @@ class TaggerTraining:
         self.features = features = corpus_features(labelled.corpus, encoder, layers, cache)
         self.labelled = replace(labelled, corpus=(corpus := require_usable(features.corpus)))
         self._seed, self._robust, self._recipe = seed, robust, recipe
+        self._of_folds: dict[tuple[str, int], dict[str, list[Floats]]] = defaultdict(dict)
         self._tiers = {name: widened(tier) for name, tier in corpus.tiers.items()}
         self._offsets = {name: _context(tier, encoder.grid) for name, tier in self._tiers.items()}
         margin = max(map(max, self._offsets.values())) + 2 * recipe.shift
@@ -98,7 +101,12 @@ class TaggerTraining:
             blends[task] = calibration.blend(*both, tier.label)
             answers.append(held_out(corpus, task, np.exp(blended(blends[task], *both))))
         left_out = {task: plan[0] for task, plan in plans.items()}
-        return TrainedTagger(self.tagger(blends), answers, left_out, self.features)
+        tagger = self.tagger(blends)
+        edits = held_out_edits(
+            tagger, self._inputs, self.labelled, dealt, self._of_folds, self._seed
+        )
+        answers = [own._replace(edits=edits[own.task]) for own in answers]
+        return TrainedTagger(tagger, answers, left_out, self.features)
 
     def out_of_sample(self, dealt: Mapping[str, NDArray[np.int64]]) -> dict[str, Floats]:
         """Each unit's logits, from a labeller that learned from the other folds alone."""
@@ -106,6 +114,7 @@ class TaggerTraining:
         def one_fold(job: tuple[str, int]) -> Floats:
             task, fold = job
             head = self._labeller(task, dealt[task] != fold, str(fold))
+            self._of_folds[job][LABELLER] = head.arrays()
             held = np.repeat(dealt[task] == fold, len(READING_PERCENTS))
             logits = head.logits(head.table.rows(self._reading_points(task))[held]).numpy()
             return np.asarray(logits.reshape(-1, len(READING_PERCENTS), logits.shape[1]).mean(1))
@@ -189,6 +198,7 @@ class TaggerTraining:
         logits = np.zeros((len(dealt), len(self._tiers[task].classes)), np.float32)
         for fold in np.unique(dealt):
             head = self._contour(task, dealt != fold, str(fold))
+            self._of_folds[task, int(fold)][CONTOUR] = head.arrays()
             logits[dealt == fold] = head.logits(_rows(dealt == fold)).numpy()
         return logits
 

@@ -41,12 +41,13 @@ class Additions:
         for utterance in corpus.utterances:
             utterances[utterance.recording].append(utterance)
         self._entries = {name: _entry(own, inputs(name)) for name, own in utterances.items()}
-        self.paths = {name: self._former(name, path) or path for name, path in paths.items()}
         # A second `a.wav` renames the first, and a recording may have become unusable.
         audio = {entry["audio"] for entry in self._entries.values()}
         unusable = {os.path.realpath(entry.file) for entry in corpus.skipped} - audio
         others = {name: own for name, own in before.items() if name not in self._entries}
         self._renamed = [own for own in others.values() if own["audio"] in audio]
+        self._by_audio = {own["audio"]: own for own in self._renamed}
+        self.paths = {name: self._former(name, path) or path for name, path in paths.items()}
         self.kept: dict[str, Any] = {}
         if not folder.overwrite and self._shared_files_are_whole():
             self.kept = {name: before[name] for name in self._entries if self._is_done(name)}
@@ -112,12 +113,19 @@ class Additions:
 
     def _former(self, name: str, path: Path) -> Path | None:
         """A second talker's folder changes the layout, and an edited file must keep its place."""
-        entry = self._before.get(name, {})
-        if entry.get("audio") != self._entries[name]["audio"] or not entry["file"]:
+        audio = self._entries[name]["audio"]
+        entry = self._before.get(name) or self._by_audio.pop(audio, {})
+        if entry.get("audio") != audio or not entry["file"]:
             return None
-        former = Path(entry["file"])
-        inside = not former.is_absolute() and ".." not in former.parts
-        return self._folder.path / former if inside and former.name == path.name else None
+        former, home = Path(entry["file"]), self._folder.path
+        if former.is_absolute() or ".." in former.parts or former.suffix != path.suffix:
+            return None
+        # Under its audio's stem, only its folder tells a file from a namesake's.
+        if former.name == path.name or (home / former).parent == path.parent:
+            return home / former
+        if self._folder.is_users(entry["file"]):
+            notice(f"Its recording is now {name}, so move your edited {home / former} to {path}.")
+        return None
 
     def _is_done(self, name: str) -> bool:
         entry = self._before.get(name, {})

@@ -19,7 +19,7 @@ MOST_SUSPECTS, SUSPECT_MARGIN = 200, 0.5  # seconds on each side
 
 class Excerpts:
     def __init__(self) -> None:
-        self._spans: list[tuple[str, str, float, float, int]] = []
+        self._spans: list[tuple[str, str, float, float, int, str]] = []
         self._pitch = [np.empty((0, 3))]
         self._seconds = 0.0
 
@@ -32,16 +32,18 @@ class Excerpts:
         self._pitch.append(rows[np.isfinite(hertz)])
         file = str(span.audio.resolve())
         times_of_span = to_seconds(span.start), to_seconds(span.end)
-        self._spans.append((span.recording, file, *times_of_span, span.channel or 0))
+        self._spans.append((span.recording, file, *times_of_span, span.channel or 0, span.speaker))
         self._seconds += span.seconds
 
     def tables(self, earlier: Mapping[str, pd.DataFrame] | None = None) -> dict[str, pd.DataFrame]:
         """After those that the `earlier` tables of a Run hold."""
-        spans = pd.DataFrame(self._spans, columns=["utterance", "file", "start", "end", "channel"])
+        columns = ["utterance", "file", "start", "end", "channel", "speaker"]
+        spans = pd.DataFrame(self._spans, columns=columns)
         pitch = pd.DataFrame(np.concatenate(self._pitch), columns=["excerpt", "time", "hertz"])
+        pitch = pitch.astype({"excerpt": int})
         tables = {
             "excerpts": spans.reset_index(names="excerpt"),
-            "pitch": pitch.astype({"excerpt": int}),
+            "pitch": pitch.assign(speaker=spans.speaker.to_numpy()[pitch.excerpt]),
         }
         if not earlier:
             return tables
@@ -62,15 +64,14 @@ def around_suspects(
     files = {utterance.recording: utterance for utterance in corpus.utterances}
     excerpts, groups = Excerpts(), units.groupby(["utterance", "task"])
     columns = ["start", "end", "label"]
-    neighbours = [units[columns][:0].assign(excerpt=0)]
+    neighbours = [units[columns][:0].assign(excerpt=0, speaker="")]
     for number, suspect in enumerate(suspects.head(MOST_SUSPECTS).itertuples()):
         name, file = suspect.utterance, files[suspect.utterance]
         first, last = max(suspect.start - SUSPECT_MARGIN, 0), suspect.end + SUSPECT_MARGIN
         end = min(to_ticks(last), audio.duration(file.audio))
-        span = replace(file, start=to_ticks(first), end=end)
+        span = replace(file, start=to_ticks(first), end=end, speaker=suspect.speaker)
         excerpts.add(span, Contour.read(span))
         own = groups.get_group((name, suspect.task))
-        neighbours.append(
-            own[(own.start >= first) & (own.end <= last)][columns].assign(excerpt=number)
-        )
+        own = own[(own.start >= first) & (own.end <= last)]
+        neighbours.append(own[columns].assign(excerpt=number, speaker=own.talker))
     return {**excerpts.tables(), "neighbours": pd.concat(neighbours, ignore_index=True)}

@@ -18,10 +18,10 @@ from earling.learners.tagger import Tagger
 from earling.tagging import verdicts
 from earling.tagging.annotation import Annotation, Predictions
 
-PREDICTIONS = ["utterance", "task", "start", "end", "label", "probability"]
+PREDICTIONS = ["utterance", "task", "start", "end", "label", "probability", "speaker"]
 SYLLABLES = [
     *("utterance", "start", "end", "word", "syllable", "citation", "expected", "heard"),
-    *("probability", "expected_probability", "verdict", "note"),
+    *("probability", "expected_probability", "verdict", "note", "speaker"),
 ]
 
 
@@ -90,7 +90,8 @@ def syllables(
             own.append(
                 (unit.start, (*span, *said, unit.label, *judgement, notes.get(unit.start, "")))
             )
-        rows += ((whole.recording, *row) for _, row in sorted(own, key=itemgetter(0)))
+        own.sort(key=itemgetter(0))
+        rows += ((whole.recording, *row, whole.speaker) for _, row in own)
     return pd.DataFrame(rows, columns=SYLLABLES)
 
 
@@ -146,8 +147,9 @@ def _tiers(
 
 
 def results(predicted: pd.DataFrame, tagger: Tagger) -> pd.DataFrame:
-    """How many units of each class were found, and how surely."""
-    groups = predicted.groupby(["task", "label"]).probability
+    """How many units of each class were found in each speaker's speech, and how surely."""
+    groups = predicted.groupby(["task", "label", "speaker"]).probability
     table = groups.agg(n="size", mean_probability="mean").reset_index().round(4)
     order = table.task.map({task: number for number, task in enumerate(tagger.tasks)})
-    return table.iloc[np.argsort(order.to_numpy(), kind="stable")]
+    columns = ["task", "label", "n", "mean_probability", "speaker"]
+    return table[columns].iloc[np.argsort(order.to_numpy(), kind="stable")]

@@ -49,10 +49,12 @@ def tables(units: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "corrections": ("changed", "sum"),
     }
     changes = units[_changed(units)].groupby(["task", "label", "suggested"]).size()
+    ranked = listed.sort_values("score", ascending=False, kind="stable")
+    talkers = counted.groupby(["task", "talker"], sort=False).agg(**totals).reset_index()
     return {
-        "suspects": listed.sort_values("score", ascending=False, kind="stable")[COLUMNS].round(8),
+        "suspects": ranked[COLUMNS].assign(speaker=ranked.talker).round(8),
         "results": counted.groupby("task", sort=False).agg(**totals).reset_index(),
-        "talkers": counted.groupby(["task", "talker"], sort=False).agg(**totals).reset_index(),
+        "talkers": talkers.assign(speaker=talkers.talker),
         "changes": changes.sort_values(ascending=False, kind="stable").reset_index(name="n"),
     }
 

@@ -1,5 +1,6 @@
 """Recordings' tiers as files beside a report."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from earling.core.corpus import Corpus
 from earling.core.errors import EarlingError
 from earling.core.segments import Tier
 from earling.core.storage import StrPath
+from earling.corpora.machine_labels import marks
 from earling.corpora.output import Output, Parts, recording_tiers
 from earling.corpora.user_tiers import user_files
 
@@ -29,11 +31,12 @@ def destinations(
     return output
 
 
-def with_points(parts: Parts, points: set[str]) -> list[Tier]:
-    """`points` names the tiers that are of points even when they are empty."""
+def marked_tiers(parts: Parts, points: Mapping[str, bool]) -> list[Tier]:
+    """With the copies that mark the tagger's own. `points` says which of those are of points."""
 
     def of_points(tier: Tier) -> bool:
         own = tier.intervals
-        return own[0].start == own[0].end if own else tier.name in points
+        return own[0].start == own[0].end if own else points.get(tier.name, False)
 
-    return [replace(tier, points=of_points(tier)) for tier in recording_tiers(parts)]
+    tiers = [replace(tier, points=of_points(tier)) for tier in recording_tiers(parts)]
+    return tiers + marks(tier for tier in tiers if tier.name in points)

@@ -6,10 +6,10 @@ from typing import Unpack
 
 from earling.core.storage import StrPath
 from earling.corpora.tasks import SURFACE, ToneForm, check_learnable
-from earling.runs import Run, claim, provenance, skipped_table
+from earling.runs import Run, claim, provenance
 from earling.tagging import textgrids
 from earling.tagging.excerpts import around_suspects
-from earling.workflows.loading import LabelOptions, Source, load_tasks
+from earling.workflows.loading import LabelOptions, Source, left_out_tables, load_tasks
 from earling.workflows.report import publish
 from earling.workflows.tagger_encoder import encoder_and_layers
 
@@ -53,7 +53,7 @@ def audit(
         units, features = suspects.judge(training, seed), training.features
         tables = suspects.tables(units)
         tables |= around_suspects(features.corpus, tables["suspects"], units)
-        tables["skipped"] = skipped_table(features.corpus.skipped)
+        tables |= left_out_tables(features.corpus.skipped)
         settings = {
             **source.record(),
             "model": encoder.name,

@@ -10,8 +10,8 @@ from earling.core.storage import StrPath
 from earling.encoders.features import corpus_features
 from earling.learners.tagger import DESCRIPTION, load_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
-from earling.runs import Run, claim, provenance, skipped_table
-from earling.workflows.loading import LabelOptions, Source
+from earling.runs import Run, claim, provenance
+from earling.workflows.loading import LabelOptions, Source, left_out_tables
 from earling.workflows.report import publish
 from earling.workflows.tagger_tasks import load_tagger_tasks
 
@@ -47,7 +47,7 @@ def evaluate(
         features = corpus_features(labelled.corpus, encoder, chosen.layers, source.cache)
         require_usable(features.corpus)
         tables = score_tables(answer(tagger, labelled.tasks, features, source.cache))
-        tables["skipped"] = skipped_table(features.corpus.skipped)
+        tables |= left_out_tables(features.corpus.skipped)
         settings = {
             **source.record(),
             **found,

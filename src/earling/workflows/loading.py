@@ -3,16 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
-from earling.core.corpus import Corpus, require_usable
+from earling.core.corpus import Corpus, Skipped, require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath
 from earling.corpora import ReadOptions, read_corpus, with_alignments
+from earling.corpora.alignments import with_tones
+from earling.corpora.machine_labels import CheckedLabels, awaits_labels, unchecked_count
 from earling.corpora.named_tiers import with_tiers
 from earling.corpora.splits import assign_splits, describe_reading, without_repeats
 from earling.corpora.tasks import SURFACE, Labelled, ToneCentre, ToneForm, build_tasks
+from earling.corpora.tones import marked_tones
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 OWN_TIER = "To take the labels from a tier of your own, pass --tier NAME."
 
@@ -72,17 +78,42 @@ def load_recordings(source: Source, split: bool = False, whole: bool = False) ->
     return corpus
 
 
-def with_labels(corpus: Corpus, source: Source) -> Corpus:
-    """What has no labels is skipped, with the cause."""
+def with_labels(corpus: Corpus, source: Source, as_truth: bool = False) -> Corpus:
+    """What has no labels is skipped, with the cause. A tagger's own are not taken `as_truth`."""
+    checked = CheckedLabels()
+    reading = source.encoding, checked if as_truth else None
     if source.tiers:
-        return with_tiers(corpus, source.tiers, source.alignments, source.encoding)
+        return checked.reported(with_tiers(corpus, source.tiers, source.alignments, *reading))
     if source.alignments:
-        return with_alignments(corpus, source.alignments, source.encoding)
+        return checked.reported(with_alignments(corpus, source.alignments, *reading))
     from earling.align.corpus import aligned  # its dictionaries are slow to load
 
-    return aligned(
+    corpus = aligned(
         corpus, source.lexicon, source.aligner, source.from_scratch, source.cache, source.encoding
     )
+    return corpus if "tones" in corpus.tiers else _with_marked_tones(corpus)
+
+
+def _with_marked_tones(corpus: Corpus) -> Corpus:
+    """Those that a lexicon writes on its phones, as they would be read from `--alignments`."""
+    if "phones" not in corpus.tiers or not marked_tones(corpus.tiers["phones"].counts()):
+        return corpus
+    own = {
+        u.id: {name: tier.intervals(u.id) for name, tier in corpus.tiers.items()}
+        for u in corpus.utterances
+    }
+    return with_tones(corpus, own)
+
+
+def left_out_tables(skipped: Sequence[Skipped]) -> dict[str, "pd.DataFrame"]:
+    """What cannot be used is `skipped`. What is yet to be labelled or checked is `unlabelled`."""
+    from earling.runs import skipped_table  # loads pandas, which `inspect` is spared
+
+    waiting = skipped_table(filter(awaits_labels, skipped))
+    return {
+        "skipped": skipped_table(entry for entry in skipped if not awaits_labels(entry)),
+        "unlabelled": waiting.assign(unchecked=waiting.reason.map(unchecked_count).astype(int)),
+    }
 
 
 def load_tasks(
@@ -98,7 +129,7 @@ def load_tasks(
     """
     from earling.corpora.chunks import in_chunks  # loads SciPy and Praat, which `inspect` is spared
 
-    corpus = with_labels(load_recordings(source, split), source)
+    corpus = with_labels(load_recordings(source, split), source, as_truth=True)
     corpus = corpus if split else without_repeats(corpus)
     require_usable(corpus, "" if source.tiers or split else OWN_TIER)
     labelled = tasks(corpus) if tasks else build_tasks(corpus, bool(source.tiers), tones, centre)

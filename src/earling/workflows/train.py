@@ -13,8 +13,8 @@ from earling.encoders.features import corpus_features
 from earling.learners.finetuning.settings import FinetuningSettings
 from earling.learners.tagger import ENCODER_WEIGHTS, save_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
-from earling.runs import Run, claim, provenance, skipped_table
-from earling.workflows.loading import LabelOptions, Source, load_tasks
+from earling.runs import Run, claim, provenance
+from earling.workflows.loading import LabelOptions, Source, left_out_tables, load_tasks
 from earling.workflows.report import publish
 from earling.workflows.tagger_encoder import encoder_and_layers
 
@@ -83,7 +83,7 @@ def train(
             "seed": seed,
             "left_out": left_out,
         }
-        tables = score_tables(answers) | {"skipped": skipped_table(skipped)}
+        tables = score_tables(answers) | left_out_tables(skipped)
         record = provenance(
             "torch", audio=features.fingerprint, encoder=encoder.checkpoint.revision
         )

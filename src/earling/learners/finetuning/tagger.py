@@ -10,6 +10,7 @@ from earling.core.errors import EarlingError
 from earling.core.labels import Labels
 from earling.core.progress import progress
 from earling.core.storage import StrPath
+from earling.corpora.same_audio import linked
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder
 from earling.encoders.features import corpus_features
@@ -23,7 +24,7 @@ from earling.learners.inference import blended
 from earling.learners.inputs import InputSettings, build_inputs
 from earling.learners.segmenter_training import SAMPLE_SECONDS, train_segmenter
 from earling.learners.tagger import LABELLER, SEGMENTER, EncoderChoice, Tagger, TaskModel
-from earling.learners.tagger_scores import held_out
+from earling.learners.tagger_scores import answer, held_out
 from earling.learners.tagger_training import TrainedTagger
 
 FOLDS = 10  # one is held out; a network takes too long to train once for each
@@ -100,6 +101,11 @@ def finetune_tagger(
         tasks[task] = tagger.tasks[task].model_copy(update={"temperature": blend.temperature})
         answers.append(held_out(unseen.corpus, task, np.exp(blended(blend, logits, 0 * logits))))
     tagger = replace(tagger, description=tagger.description.model_copy(update={"tasks": tasks}))
+    depth, tuned = settings.layers[1], tagger.description.encoder
+    with TemporaryDirectory() as scratch:
+        own = tuned.made_from(encoder, tagger.encoder_weights)
+        found = answer(tagger, unseen.tasks, corpus_features(unseen.corpus, own, [depth], scratch))
+    answers = [one._replace(edits=two.edits) for one, two in zip(answers, found, strict=True)]
     return TrainedTagger(tagger, answers, dict.fromkeys(tasks, kind), features)
 
 
@@ -109,7 +115,8 @@ def _held_out(labelled: Labelled, seed: int) -> tuple[str, set[str]]:
     kind, dealt = folds.strictest(corpus, tier, seed, FOLDS)
     if kind == "units":
         raise EarlingError("Fine-tuning needs labels in more than a sentence or two. Label more.")
-    by_id, field = {u.id: u for u in corpus.utterances}, folds.GROUPS[kind]
+    ids = [utterance.id for utterance in corpus.utterances]
+    group_of = dict(zip(ids, linked(corpus.utterances, folds.GROUPS[kind]), strict=True))
     names = np.array(list(tier.rows))[tier.centres.utterance[dealt == np.bincount(dealt).argmin()]]
-    groups = {getattr(by_id[name], field) for name in names}
-    return kind, {u.id for u in corpus.utterances if getattr(u, field) in groups}
+    groups = {group_of[name] for name in names}
+    return kind, {name for name in ids if group_of[name] in groups}

@@ -2,12 +2,13 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
 from earling.report.page import Chapter, fill
+from earling.report.tagging import summaries
 from earling.report.tagging.strips import strips
 from earling.runs import Run
 
@@ -15,18 +16,29 @@ MARKED = {"differs": "wrong", "no sandhi": "notable", "sandhi": "notable"}
 
 
 def chapter(runs: Sequence[Run]) -> Chapter:
-    return Chapter("The tagger's labels", Markup().join(map(_view, runs)))
+    title = "The class's tones" if runs[0].settings.get("words") else "The tagger's labels"
+    return Chapter(title, Markup().join(map(_view, runs)))
 
 
 def _view(run: Run) -> Markup:
-    units, shown = _units(run), list(strips(run))
+    spelt = summaries.pinyin(run)
+    units, shown = _units(run, spelt), list(strips(run))
     for strip in shown:
         own = units[strip["name"]]
         first, stop = (bisect_left(own, strip[edge], key=_middle) for edge in ("start", "end"))
         strip["units"] = own[first:stop]
     verdicts = run.tables["syllables"].verdict.value_counts().to_dict()
+    classes = run.results.assign(sum=run.results.n * run.results.mean_probability)
     return fill(
-        "annotation.html", run=run, strips=shown, verdicts=verdicts, differences=_differences(run)
+        "annotation.html",
+        run=run,
+        strips=shown,
+        verdicts=verdicts,
+        differences=_differences(run),
+        speakers=summaries.speakers(run),
+        doubtful=summaries.doubtful(run, spelt),
+        spelt=bool(spelt),
+        classes=classes.groupby(["task", "label"], sort=False)[["n", "sum"]].sum().reset_index(),
     )
 
 
@@ -52,7 +64,7 @@ def _middle(unit: dict[str, Any]) -> float:
     return float(unit["start"] + unit["end"]) / 2
 
 
-def _units(run: Run) -> dict[str, list[dict[str, Any]]]:
+def _units(run: Run, spelt: Mapping[tuple[str, float], str]) -> dict[str, list[dict[str, Any]]]:
     """Those of the tagger's first task, by recording."""
     names = run.tables["excerpts"].utterance
     syllables = run.tables["syllables"].loc[lambda t: t.utterance.isin(names)]
@@ -73,6 +85,8 @@ def _units(run: Run) -> dict[str, list[dict[str, Any]]]:
                 f"expected {syllable.expected}",
                 "below": "" if syllable.verdict == "as expected" else _short(syllable),
             }
+        else:
+            unit["text"] = spelt.get((row.utterance, row.start), "")
         units[row.utterance].append(unit)
     return units
 

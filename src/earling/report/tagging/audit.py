@@ -1,4 +1,4 @@
-"""An audit's suspects, each to be heard beside its neighbours."""
+"""An audit's suspects, each to be played beside its neighbours."""
 
 from collections.abc import Sequence
 
@@ -10,10 +10,10 @@ from earling.runs import Run
 
 
 def chapter(runs: Sequence[Run]) -> Chapter:
-    return Chapter("Which labels are wrong?", Markup().join(map(_findings, runs)))
+    return Chapter("Which labels are wrong?", Markup().join(map(_suspects, runs)))
 
 
-def _findings(run: Run) -> Markup:
+def _suspects(run: Run) -> Markup:
     shown, neighbours = list(strips(run)), run.tables["neighbours"].groupby("excerpt")
     for number, (strip, suspect) in enumerate(
         zip(shown, run.tables["suspects"].itertuples(), strict=False)

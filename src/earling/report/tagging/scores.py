@@ -49,12 +49,12 @@ def _confusions(table: pd.DataFrame) -> list[tuple[str, list[str], list[list[obj
         classes = sorted({*own.label, *own.heard})
         if len(classes) <= MATRIX_CLASSES:
             counts = own.set_index(["label", "heard"]).n
-            header = ["Label", *(f"Heard {name}" for name in classes)]
+            header = ["Label", *(f"Predicted {name}" for name in classes)]
             rows = [[a, *(counts.get((a, b), 0) for b in classes)] for a in classes]
         else:
             worst = own[own.label != own.heard].nlargest(MATRIX_CLASSES, "n")
             header, rows = (
-                ["Label", "Heard", "Times"],
+                ["Label", "Predicted", "Times"],
                 worst[["label", "heard", "n"]].values.tolist(),
             )
         made.append((f"{task}, {split}", header, rows))
