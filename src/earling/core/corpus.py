@@ -54,6 +54,7 @@ class Corpus:
     wholes: Mapping[str, Utterance] = field(default_factory=dict)  # each recording, undivided
     speakers_from: str = ""  # the evidence, in words: "from the folders"
     splits_from: str = ""
+    derived: frozenset[str] = frozenset()  # the tiers that follow from others, and no file holds
 
     @property
     def seconds(self) -> float:

@@ -76,13 +76,14 @@ def with_alignments(
 
 def with_tones(corpus: Corpus, found: Mapping[str, Tiers]) -> Corpus:
     """The corpus with its utterances' tiers, and the syllables and tones that follow from them."""
+    held = {role for tiers in found.values() for role in tiers if tiers[role]}
     found = with_tone_tiers(found, {u.id: u.text or "" for u in corpus.utterances})
     roles = sorted({role for tiers in found.values() for role in tiers if tiers[role]})
     tiers = {
         role: Segments.from_intervals({name: t.get(role, []) for name, t in found.items()})
         for role in roles
     }
-    return replace(corpus, tiers=tiers)
+    return replace(corpus, tiers=tiers, derived=frozenset(tiers) - held)
 
 
 def _with_phones(utterance: Utterance, grids: Iterator[LabelFile]) -> LabelFile:
