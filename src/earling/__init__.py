@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from earling.core.errors import EarlingError as EarlingError
     from earling.runs import Run as Run
     from earling.runs import load_run as load_run
+    from earling.workflows.abx import abx as abx
     from earling.workflows.accept import accept as accept
     from earling.workflows.align import align_corpus as align_corpus
     from earling.workflows.annotate import annotate as annotate
@@ -54,11 +55,15 @@ if TYPE_CHECKING:
     from earling.workflows.audit import audit as audit
     from earling.workflows.cache import cache_usage as cache_usage
     from earling.workflows.cache import clear_cache as clear_cache
+    from earling.workflows.continuum import continuum as continuum
     from earling.workflows.demo import demo as demo
     from earling.workflows.encode import encode as encode
     from earling.workflows.evaluate import evaluate as evaluate
     from earling.workflows.fetch import fetch as fetch
     from earling.workflows.inspect import inspect_corpus as inspect_corpus
+    from earling.workflows.listen import listen as listen
+    from earling.workflows.measure import measure as measure
+    from earling.workflows.pinyin import pinyin as pinyin
     from earling.workflows.report import figures as figures
     from earling.workflows.report import write_report as write_report
     from earling.workflows.stimuli import switch_measure as switch_measure

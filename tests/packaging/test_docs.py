@@ -15,12 +15,14 @@ import earling
 from earling import EarlingError
 from earling.cli import app
 from earling.core.settings import check_settings
+from earling.corpora import read_corpus
 from earling.study.settings import Study
 from earling.switch.design import Design
 from tests.reports.examples import example
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+WALK = ROOT / "docs" / "first-hour.md"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = typer.main.get_command(app)
 # These need a pretrained model or much speech. Their arguments are checked, and a small Run of
@@ -42,7 +44,7 @@ def blocks(page, *languages):
 
 
 def for_pages_with(*languages):
-    pages = sorted(page for page in PAGES if blocks(page, *languages))
+    pages = sorted(page for page in PAGES if blocks(page, *languages) and page != WALK)
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -79,6 +81,14 @@ def test_commands_functions_and_pages_named_in_prose_exist(page):
     assert set(re.findall(r"`earling\.(\w+)[`(]", PAGES[page])) <= set(dir(earling))
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[page]):
         assert (page.parent / link).exists(), link
+    for image in re.findall(r'<img src="([^"]+)"', PAGES[page]):
+        assert (page.parent / image).exists(), image
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", PAGES[page]):
+        text = PAGES[(page.parent / link).resolve() if link else page]
+        headings = (
+            re.sub(r"[^\w -]", "", own).lower() for own in re.findall(r"(?m)^#+ (.*)", text)
+        )
+        assert anchor in {heading.replace(" ", "-") for heading in headings}, (link, anchor)
 
 
 def test_the_reference_has_every_command_and_function():
@@ -118,11 +128,18 @@ def test_python_runs(page, speech, tmp_path_factory, tmp_path, monkeypatch):
 
         return call
 
+    def toy_posteriors(recordings, real=earling.posteriors, **options):
+        tagger = example(tmp_path_factory.getbasetemp(), "training").path
+        return {"tone": real(recordings, tagger=tagger, **options)["melody"]}
+
+    if ".posteriors(" in PAGES[page]:
+        example(tmp_path_factory.getbasetemp(), "training")
     for kind in {kind for name, kind in STAND_INS.items() if f".{name}(" in PAGES[page]}:
         example(tmp_path_factory.getbasetemp(), kind)  # while the functions are still real
     for name, kind in STAND_INS.items():
         call = stand_in(inspect.signature(getattr(earling, name)), kind)
         monkeypatch.setitem(vars(earling), name, call)
+    monkeypatch.setitem(vars(earling), "posteriors", toy_posteriors)
     monkeypatch.chdir(tmp_path)
     Path("recordings").mkdir()
     for file in speech.glob("m1/m1_00[12].*"):
@@ -133,3 +150,21 @@ def test_python_runs(page, speech, tmp_path_factory, tmp_path, monkeypatch):
     names = {"earling": earling}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), names)
+
+
+def test_the_first_hour_goes_from_recordings_to_a_figure(shared_data, tmp_path, monkeypatch):
+    corpus = read_corpus(shared_data / "aishell-mini")
+    for name, speaker in zip(("anna", "bo", "chen"), corpus.speakers, strict=False):
+        (folder := tmp_path / "recordings" / name).mkdir(parents=True)
+        for number, own in enumerate([u for u in corpus.utterances if u.speaker == speaker][:6]):
+            shutil.copy(own.audio, folder / f"{number:03}.flac")
+            (folder / f"{number:03}.txt").write_text(own.text, "utf-8")
+    monkeypatch.chdir(tmp_path)
+    for language, text in BLOCK.findall(PAGES[WALK]):
+        if language == "python":
+            exec(compile(text, WALK.name, "exec"), {})
+        elif language == "sh":
+            COMMAND.main(shlex.split(text)[1:], standalone_mode=False)
+    assert Path("tones.png").stat().st_size > 10_000
+    assert earling.load_run("study").results.query("condition == 'all'").accuracy.min() > 0.3
+    assert len(earling.load_run("tones").tables["predictions"].query("task == 'tone'")) > 40

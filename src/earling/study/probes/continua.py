@@ -98,7 +98,7 @@ def _responses(
 
 def _series(scored: Corpus) -> Iterator[Series]:
     """Long first tones, from each talker in turn, whose steps all came out as planned."""
-    by_talker = defaultdict(list)
+    by_talker: dict[str, list[tuple[Utterance, int, int]]] = defaultdict(list)
     for utterance in scored.utterances:
         units = scored.tiers["tone"].intervals(utterance.id)
         own = [(a, b) for a, b, tone in units if tone == "1" and b - a >= SHORTEST]
