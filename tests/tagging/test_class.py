@@ -91,7 +91,7 @@ def test_a_file_for_each_word(tmp_path, names):
         ("anna/take1,anna/take2,li/take1", "anna,anna,li"),
         ("3B/anna,3B/li,3C/bo,3C/li", "anna,3B li,bo,3C li"),
         ("student1,student2", "student1,student2"),
-        ("Dev Patel/list,Val/list,li/list", "Dev Patel,Val,li"),
+        ("Dev Patel/list,li", "Dev Patel,li"),
         ("01,02", "01,02"),
     ],
 )

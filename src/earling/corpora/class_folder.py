@@ -14,6 +14,7 @@ from earling.core.progress import notice
 from earling.corpora.files import File, named_file
 from earling.corpora.names import is_other
 from earling.corpora.speakers import inferred_speakers
+from earling.corpora.split_names import named_split
 from earling.formats.word_list import Item
 from earling.mandarin.characters import HAN, simplified
 from earling.mandarin.pinyin import neutral_if_unmarked, parse_pinyin, spell, with_tone
@@ -132,6 +133,11 @@ def _learners(top: str, files: Sequence[File], of_one_word: Sequence[bool]) -> l
     """By folder, where each learner has one. Otherwise by what the word leaves of a file's name."""
     bare = [file._replace(stem="recording") for file in files]
     folders = inferred_speakers(top, bare, [None] * len(files)).names
+    # A class has no splits, so Dev and Val are people.
+    folders = [
+        next((own for own in file.place if named_split([own]) == "dev"), name)
+        for file, name in zip(files, folders, strict=True)
+    ]
     names = [_learner(file.stem, one) for file, one in zip(files, of_one_word, strict=True)]
     pairs = Counter(zip(folders, (name.casefold() for name in names), strict=True))
     # A folder in which several people are named is a class, and not a learner.
