@@ -44,7 +44,8 @@ READING = {
             "--speakers",
             "RULE",
             "Where the speakers' names are: folder, folder:N (the Nth level), name, name:N (the "
-            "file name's Nth part), prefix:N (its first N characters), tier, or one.",
+            "file name's Nth part), prefix:N (its first N characters), tier, or one. Join "
+            "several with +.",
         ),
         None,
     ),

@@ -1,11 +1,13 @@
 """`earling audit`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
+from earling.core.corpus import Corpus
 from earling.core.storage import StrPath
-from earling.corpora.tasks import SURFACE, ToneForm, check_learnable
+from earling.corpora.tasks import SURFACE, Labelled, ToneForm, build_tasks, check_learnable
 from earling.runs import Run, claim, provenance
 from earling.tagging import textgrids
 from earling.tagging.excerpts import around_suspects
@@ -14,7 +16,7 @@ from earling.workflows.report import publish
 from earling.workflows.tagger_encoder import encoder_and_layers
 
 CORRECTIONS = "corrections"
-# A user's alignments may have been edited in either form.
+# Files that hold both tiers of tones may have been edited in either.
 BOTH_FORMS: Mapping[str, ToneForm] = {"tone": "citation", "surface_tone": "surface"}
 
 
@@ -37,7 +39,7 @@ def audit(
     with claim(out, overwrite) as folder:
         textgrids.check_apart(folder.path, corpus, source.alignments)
         encoder, chosen = encoder_and_layers(model, layers)
-        labelled = load_tasks(source, BOTH_FORMS if source.alignments else SURFACE)
+        labelled = load_tasks(source, tasks=partial(_tasks, source))
         check_learnable(labelled)
         labels = source.alignments or (labelled.corpus.root if tiers else None)
         files = textgrids.destinations(
@@ -73,3 +75,8 @@ def audit(
 
         run = Run("audit", settings, tables, record)
         return publish(run, folder, write_corrections, [files.out])
+
+
+def _tasks(source: Source, corpus: Corpus) -> Labelled:
+    both = source.alignments and "surface_tones" not in corpus.derived
+    return build_tasks(corpus, bool(source.tiers), BOTH_FORMS if both else SURFACE)
