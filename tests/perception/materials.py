@@ -24,9 +24,9 @@ def write(path, samples, rate=16_000):
     return path
 
 
-def _save(folder, encoder, labeller, **description):
+def _save(folder, encoder, labeller, classes=("fall", "rise"), **description):
     width = encoder.width
-    task = TaskModel(temperature=1, classes=("fall", "rise"), offsets=(0,), reading=(50,), tier="t")
+    task = TaskModel(temperature=1, classes=classes, offsets=(0,), reading=(50,), tier="t")
     weights = {"mean": np.zeros(width), "projection": np.eye(width)}
     weights |= {"tone.finder.0": np.zeros((4, width)), "tone.finder.1": np.zeros(4)}
     weights |= {f"tone.labeller.{number}": array for number, array in enumerate(labeller)}
@@ -37,13 +37,13 @@ def _save(folder, encoder, labeller, **description):
     return folder
 
 
-def slope_tagger(folder, bias=0.0):
+def slope_tagger(folder, bias=0.0, classes=("fall", "rise")):
     """It answers `rise` by how much higher the pitch is after a frame than before it."""
     width = len(contours.PITCH_COLUMNS)
-    weight = np.zeros((2, width))
+    weight = np.zeros((len(classes), width))
     weight[1, [3, 8]] = -5, 5
     encoder = EncoderChoice(model="pitch", revision="", layers=(0,), width=width, kind="pitch")
-    return _save(folder, encoder, [weight, np.array([0, bias])])
+    return _save(folder, encoder, [weight, bias * np.eye(len(classes))[1]], classes)
 
 
 def random_tagger(folder, model, layer, seed):

@@ -96,3 +96,9 @@ def test_real_syllables_meet_their_plan(shared_data, tmp_path):
     a, b = (shared_data / f"syllables/ma{tone}.opus" for tone in (2, 3))
     plan = earling.continuum(a, b, tmp_path / "out", steps=3).tables["plan"]
     assert np.abs(12 * np.log2(plan.measured / plan.planned)).max() <= 0.3
+
+
+def test_a_nasal_is_no_stop(shared_data, tmp_path):
+    a, b = (shared_data / f"syllables/{name}.opus" for name in ("ma1", "pai1"))
+    with pytest.raises(earling.EarlingError, match=r"ma1\.opus: no clear burst"):
+        earling.continuum(a, b, tmp_path / "out", cue="vot")

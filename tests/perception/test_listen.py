@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 import earling
 from earling.cli import app
 from earling.encoders.encoder import Encoder
+from earling.perception.responses import load_learners
 from earling.perception.stimuli import find_landmarks
 from earling.runs import Run, save_run
 from tests.perception.materials import random_tagger, slope_tagger, syllable, write
@@ -63,12 +64,14 @@ def test_bad_rows_are_named_and_the_rest_go_on(tmp_path, table):
     write(tmp_path / "s/2.wav", np.zeros(8000))
     write(tmp_path / "s/3.wav", syllable(200, 200)[2000:2100])
     (tmp_path / "s/7.wav").write_text("not audio")
+    write(tmp_path / "s/1.wav", np.random.default_rng(0).normal(0, 0.002, 8000))
     table.to_csv(tmp_path / "t.csv", index=False)
     paths = slope_tagger(tmp_path / "m"), tmp_path / "t.csv", "--out", tmp_path / "run"
     result = CliRunner().invoke(app, ["listen", *map(str, paths)])
     assert result.exit_code == 0
     for line in ("2.wav (row 3): silent", "3.wav (row 4): too short", "7.wav (row 8): unreadable"):
         assert line in result.output
+    assert "1.wav (row 2): it holds only faint, steady noise" in result.output
     pairs = earling.load_run(tmp_path / "run").tables["discrimination"].dropna()
     assert pairs[["step_a", "step_b"]].values.tolist() == [[4, 6]]
 
@@ -129,6 +132,32 @@ def test_two_cue_columns_are_weighed_for_learners_and_for_peoples_trials(tmp_pat
     weights = listen(slope_tagger(tmp_path / "m"), table, tmp_path).tables["cue_weights"]
     weights = weights.set_index(["model", "cue"]).weight
     assert weights["m", "glide"] > 0.9 and weights["people", "height"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("two", "four", "missing"), [("2", "4", "99"), ("2.0", "4.0", ""), ("2", "4", "timeout")]
+)
+def test_peoples_answers_are_read_as_they_are_saved(tmp_path, table, two, four, missing):
+    model = slope_tagger(tmp_path / "m", classes=("2", "4"))
+    trials = pd.concat([table.assign(response=[two] * 3 + [four] * 3 + [missing])] * 2)
+    people = listen(model, trials, tmp_path).tables["identification"].query("model == 'people'")
+    assert people.share.round(9).tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_peoples_answers_are_never_given_labels_by_guesswork(tmp_path, table):
+    model = slope_tagger(tmp_path / "m", classes=("2", "4", "1"))
+    with pytest.raises(earling.EarlingError, match="Name them with --labels"):
+        listen(model, table.assign(people=np.linspace(0, 1, 7)), tmp_path)
+    with pytest.raises(earling.EarlingError, match=r"are 1, 2\. Write each answer as its label"):
+        listen(model, table.assign(people=[*"1112222"]), tmp_path, labels=[2, 4])
+    assert "learners favour" in listen(model, table, tmp_path).report.read_text("utf-8")
+
+
+def test_learners_of_two_studies_are_named_by_their_study(tmp_path):
+    for study in "ab":
+        save_run(Run("study", {}, {"taggers": pd.DataFrame({"folder": ["all"]})}), tmp_path / study)
+        slope_tagger(tmp_path / study / "all")
+    assert list(load_learners([tmp_path / "a", tmp_path / "b"], ["all"])) == ["a/all", "b/all"]
 
 
 def test_two_steps_have_no_boundary(tmp_path, table):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, fdtri
 
 from earling.learners import psychometrics
 
@@ -31,6 +31,15 @@ def test_intervals_from_scatter_cover_the_truth():
     fits = [psychometrics.fit_curve(STEPS, own) for own in expit(1.2 * (STEPS - 4.6)) + noise]
     assert np.mean([fit.boundary.low <= 4.6 <= fit.boundary.high for fit in fits]) >= 0.88
     assert np.mean([fit.boundary.high - fit.boundary.low for fit in fits]) < 0.6
+
+
+def test_an_interval_ends_where_the_f_test_rejects():
+    shares = expit(2 * (STEPS - 4.3)) + np.random.default_rng(1).normal(0, 0.01, 9)
+    fit, boundaries = psychometrics.fit_curve(STEPS, shares), np.linspace(4, 5, 2001)[:, None]
+    best, *ends = (
+        ((shares - expit(s * (STEPS - boundaries))) ** 2).sum(1).min() for s in fit.slope
+    )
+    assert (np.array(ends) - best) / (best / 7) == pytest.approx(fdtri(1, 7, 0.95), rel=0.1)
 
 
 def test_many_series_are_resampled():

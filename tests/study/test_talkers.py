@@ -1,6 +1,7 @@
 """Studies that withhold speech, and Runs beside each other."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import soundfile
 
 import earling
 from earling.learners import head
-from earling.study.comparison import paired_differences, run_names
+from earling.study.comparison import differing_settings, paired_differences, run_names
 from earling.study.conditions.exposure import some_minutes
 from earling.study.probes import hebbian
 from earling.workflows.loading import Source, load_tasks
@@ -89,5 +90,9 @@ def test_runs_are_named_by_what_differs_and_compared_in_pairs(run, speech, write
     )
     np.testing.assert_allclose(found.difference, (second - first)[found.index], atol=1e-6)
     assert (found.low < found.difference).all() and (found.difference < found.high).all()
+    older = replace(idle, tables={n: t for n, t in idle.tables.items() if n != "resampling"})
+    assert (paired_differences({"a": run, "b": older}).pairs != "").all()
+    unused = replace(run, settings={**run.settings, "finetuning": {"layers": [1, 1]}})
+    assert differing_settings([run, unused]).empty
     page = earling.write_report(run.path, idle.path, out=tmp_path / "both.html").read_text("utf-8")
-    assert page.index("1e-06 minus learning_rate 0.003") < page.index("Accuracy by condition")
+    assert page.index("1e-06</i> minus <i>learning_rate") < page.index("Accuracy by condition")

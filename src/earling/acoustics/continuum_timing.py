@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
 from earling.acoustics import vot
 from earling.acoustics.continuum import ContinuumError, Step, for_analysis, loudest_vowel
 from earling.acoustics.resynthesis import resynthesise
-from earling.acoustics.vowel import Vowel, find_vowel
+from earling.acoustics.vowel import Vowel, band, find_vowel
 from earling.core.frames import Floats
 from earling.core.time import SAMPLE_RATE
 
@@ -18,6 +19,7 @@ STRETCHES = 0.15, 3  # of the rest
 SLACK = 0.0015  # seconds that a vowel may be from its plan
 FADE = 0.002  # seconds
 CUTBACKS = (0, 0.004, 0.008, 0.012, 0.016)  # seconds of a weak start that the vowel may lose
+MURMUR = 23  # decibels below the vowel, above 1 kHz
 NUDGES = (0, -1, 1, -2, 2)  # milliseconds by which a cut may move, to find a clean place
 
 
@@ -97,7 +99,7 @@ def _in_phase(
 def find_stop(samples: Floats, rate: int, marks: tuple[float, float] | None = None) -> Stop:
     """`marks` are the times of its burst and of its voicing, where the user gives them."""
     sound = for_analysis(samples, rate)
-    if (found := marks or vot.landmarks(sound, loudest_vowel(sound))) is None:
+    if (found := marks or _clear_stop(sound)) is None:
         raise ContinuumError(
             "no clear burst was found. Give a word that begins with a stop, or mark the lag from "
             "burst to voicing on a tier named vot, in a TextGrid of the same name."
@@ -106,6 +108,18 @@ def find_stop(samples: Floats, rate: int, marks: tuple[float, float] | None = No
     if len(vowel) < SAMPLE_RATE // 50 or not vowel.any():
         raise ContinuumError("there is no vowel after the marked stop; check its TextGrid")
     return Stop(samples, *found, float(vowel.std()), marks is not None)
+
+
+def _clear_stop(sound: NDArray[np.float64]) -> tuple[float, float] | None:
+    """A stop opens straight into its vowel. A click before a nasal is followed by its murmur."""
+    if not (found := vot.landmarks(sound, vowel := loudest_vowel(sound))):
+        return None
+    formants, opens = band(sound, 1000, SAMPLE_RATE / 2), max(found)
+    early, whole = (
+        formants[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)].std()
+        for start, end in ((opens + 0.01, opens + 0.03), (vowel.start, vowel.end))
+    )
+    return found if early > whole * 10 ** (-MURMUR / 20) else None
 
 
 def vot_continuum(first: Stop, last: Stop, steps: int, rate: int) -> list[Step]:

@@ -91,7 +91,10 @@ def listen(
         for row in shown[:MOST_PRINTED].itertuples():
             fit = f"boundary {interval(row, 'boundary')}, slope {interval(row, 'slope')}"
             found = "; ".join(filter(None, [fit * (row.boundary == row.boundary), row.note]))
-            print(f"  {row.series}, {row.task} {row.first} to {row.second}, {row.model}: {found}")
+            series = f"{row.series}, " * (row.series != "all")
+            print(f"  {series}{row.task} {row.first} to {row.second}, {row.model}: {found}")
+    if run.settings["inferred_labels"]:
+        print("  The two labels are those that the learners favour. --labels names others.")
     print(f"Report: {run.report}")
 
 

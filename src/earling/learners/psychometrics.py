@@ -3,7 +3,6 @@
 A share is the probability of the second of two labels, given that the answer is one of them.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ Values = NDArray[np.float64]
 FEWEST_STEPS = 3
 STEEPEST = 20  # log odds between neighbouring steps; a steeper curve gives the same answers
 LEAST_SCATTER = 0.005  # of shares about their curve, so that a clean step still has an interval
+GRID, ZOOMS = 100, 3  # of the search for the ends of an interval
 RIDGE = 1e-3  # keeps the weight of a cue that separates the labels perfectly finite
 NO_BOUNDS = Bounds(np.nan, np.nan, np.nan)
 
@@ -53,8 +53,9 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
     x, given = np.asarray(steps, float), np.asarray(shares, float)
     falls = given[..., -1] < given[..., 0]
     y = np.where(falls[..., None], 1 - given, given).reshape(-1, len(x))
-    starts, curves, sizes = _candidates(tuple(x), 41, 16, STEEPEST)
-    best = starts[(sizes - 2 * y @ curves.T).argmin(axis=1)]
+    low, high = _parameter_range(x, STEEPEST)
+    curves = _logistic(x, starts := _grid(low, high, 41, 16))
+    best = starts[((curves**2).sum(axis=1) - 2 * y @ curves.T).argmin(axis=1)]
     damping = np.full(len(y), 1e-3)
     for _ in range(25):  # Levenberg and Marquardt's method, on all the curves at once
         fitted, slope = _logistic(x, best), np.exp(best[:, 1:])
@@ -63,7 +64,7 @@ def boundary_and_slope(steps: ArrayLike, shares: ArrayLike) -> tuple[Values, Val
         normal = jacobian @ jacobian.mT
         normal += np.eye(2) * (damping[:, None, None] * normal + 1e-12)
         move = np.linalg.solve(normal, jacobian @ (y - fitted)[..., None])[..., 0]
-        tried = np.clip(best + move, starts[0], starts[-1])
+        tried = np.clip(best + move, low, high)
         if np.abs(tried - best).max() < 1e-5:
             break
         better = ((y - _logistic(x, tried)) ** 2).sum(axis=1) < ((y - fitted) ** 2).sum(axis=1)
@@ -99,13 +100,17 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
     y, best = mean if slope > 0 else 1 - mean, np.array([[boundary, np.log(abs(slope))]])
     least, spare = float(((y - _logistic(x, best)) ** 2).sum()), len(x) - 2
     limit = least + max(least / spare, LEAST_SCATTER**2) * fdtri(1, spare, 0.95)
-    tried, curves, sizes = _candidates(tuple(x), *(shape := (321, 120)), 10 * STEEPEST)
-    kept = np.vstack([best, tried[curves.dot(-2 * y) + sizes + y @ y <= limit]])
-    cell = (tried[-1] - tried[0]) / shape  # the interval ends somewhere in the grid's next cell
-    low, high = kept.min(axis=0) - cell / 2, kept.max(axis=0) + cell / 2
-    slopes = np.sign(slope) * np.exp([low[1], high[1] if high[1] < tried[-1, 1] else np.inf])
+    allowed = _parameter_range(x, 10 * STEEPEST)
+    low, high = allowed
+    for _ in range(ZOOMS):  # each grid spans what the last one kept, and a margin
+        tried = _grid(low, high, GRID, GRID)
+        kept = np.vstack([best, tried[((y - _logistic(x, tried)) ** 2).sum(axis=1) <= limit]])
+        margin = 4 * (high - low) / GRID
+        low, high = np.clip([kept.min(axis=0) - margin, kept.max(axis=0) + margin], *allowed)
+    low, high = kept.min(axis=0), kept.max(axis=0)
+    slopes = np.sign(slope) * np.exp([low[1], high[1] if high[1] < allowed[1, 1] else np.inf])
     return Curve(
-        Bounds(boundary, float(max(low[0], x[0])), float(min(high[0], x[-1]))),
+        Bounds(boundary, float(low[0]), float(high[0])),
         Bounds(slope, *np.sort(slopes).tolist()),
     )
 
@@ -114,16 +119,13 @@ def _logistic(x: Values, parameters: Values) -> Values:
     return np.asarray(expit(np.exp(parameters[:, 1:]) * (x - parameters[:, :1])))
 
 
-@lru_cache(4)
-def _candidates(
-    steps: tuple[float, ...], boundaries: int, slopes: int, steepest: float
-) -> tuple[Values, Values, Values]:
-    """Boundaries and log slopes from least to greatest, their curves, and sums of squares."""
-    x = np.array(steps)
-    logs = np.linspace(np.log(0.02 / np.ptp(x)), np.log(steepest / np.diff(x).min()), slopes)
-    grid = np.stack(np.meshgrid(np.linspace(x[0], x[-1], boundaries), logs), -1).reshape(-1, 2)
-    curves = _logistic(x, grid)
-    return grid, curves, (curves**2).sum(axis=1)
+def _parameter_range(x: Values, steepest: float) -> Values:
+    """The least boundary and log slope, and the greatest."""
+    return np.c_[x[[0, -1]], np.log([0.02 / np.ptp(x), steepest / np.diff(x).min()])]
+
+
+def _grid(low: Values, high: Values, *counts: int) -> Values:
+    return np.stack(np.meshgrid(*map(np.linspace, low, high, counts)), -1).reshape(-1, 2)
 
 
 def two_step_distances(representations: ArrayLike) -> Values:

@@ -28,6 +28,7 @@ COLUMNS: dict[str, tuple[str, ...]] = {
     "last_label": (),
 }
 TASK_OF_CUE = {"pitch": "tone", "vot": "phone"}  # by the `cue` column of a continuum's table
+MOSTLY = 0.8  # of people's answers are labels, in a column that holds labels
 MOST_CORRELATED = 0.95  # beyond this, two cues' weights cannot be told apart
 
 
@@ -61,7 +62,24 @@ class Design:
         series = cells.get("series", cells.get("talker", pd.Series("", cells.index)))
         answers, shares = _people(played, {label for own in classes.values() for label in own})
         values = _cues(played, stimuli.ids, cues)
-        return cls(cells, steps, series.replace("", "all"), values, answers, shares, tuple(labels))
+        design = cls(cells, steps, series.replace("", "all"), values, answers, shares, (*labels,))
+        if len(shares) and design.infers_labels and sum(map(len, classes.values())) > 2:
+            raise EarlingError(
+                f"{table.path} gives shares of people, but not the labels that they chose between. "
+                "Name them with --labels A,B, where the shares are of B."
+            )
+        if set(labels) - set(answers) and set(answers) - set(labels) and labels:
+            raise EarlingError(
+                f"--labels compares {' and '.join(labels)}, but people's answers in {table.path} "
+                f"are {', '.join(sorted(set(answers)))}. Write each answer as its label."
+            )
+        return design
+
+    @property
+    def infers_labels(self) -> bool:
+        """Whether the learners' own answers must say which two labels to compare."""
+        named = self.labels or {"first_label", "last_label"} <= set(self.cells)
+        return not named and self.answers.nunique() < 2
 
     def contrast(self, rows: pd.Index, means: Mapping[str, pd.DataFrame]) -> Contrast:
         """The labels that were named, or people's commonest, or the learners' at the two ends.
@@ -107,12 +125,19 @@ def _people(table: Table, known: Collection[str]) -> tuple[pd.Series, pd.Series]
     """The column holds labels, or else proportions or percentages."""
     text = table.cells.get("people", pd.Series(dtype=str))
     text = text[text.isin(known) | ~text.str.lower().isin(BLANKS)]
-    numeric = text.str.fullmatch(r"[\d.,]+\s*%?")
-    if (text.isin(known) | ~numeric).all():
-        if len(text) and not text.isin(known).any():
+    # Spreadsheets capitalise words, and a column with a blank is often saved as 2.0, 4.0.
+    plain = text.str.lower().str.replace(r"(?<=\d)[.,]0+$", "", regex=True)
+    labels = text.where(text.isin(known), plain.map({own.lower(): own for own in sorted(known)}))
+    numbers = text[labels.isna()].str.fullmatch(r"[\d.,]+\s*%?")
+    # A code such as 0 or 99 for no answer must not turn a column of tones into percentages.
+    if not numbers.any() or (labels.nunique() > 1 and labels.notna().mean() >= MOSTLY):
+        if len(text) and labels.isna().all():
             examples = ", ".join(sorted(known)[:80])
             table.fail(text.index[0], "people", f"is none of the learners' labels: {examples}")
-        return text, pd.Series(dtype=float)
+        if len(others := text[labels.isna()].value_counts()):
+            listed = ", ".join(f"{name} ({count})" for name, count in others.iloc[:10].items())
+            notice(f"These answers are no learner's labels, and are left out: {listed}")
+        return labels.dropna(), pd.Series(dtype=float)
     shares = Table(table.path, text.str.rstrip("%").to_frame()).numbers("people")
     percent = text.str.endswith("%").any() or shares.max() > 20
     if (wrong := shares > (100 if percent else 1)).any():
@@ -144,7 +169,10 @@ def _cues(table: Table, ids: pd.Series, named: Sequence[str]) -> pd.DataFrame:
     correlation = cues.corr().abs().to_numpy()[np.triu_indices(len(found), 1)]
     usable = len(found) > 1 and len(cues) > len(found) + 1 and (correlation < MOST_CORRELATED).all()
     if named and not usable:
-        raise EarlingError("--cue: name two or more columns that vary independently of each other")
+        raise EarlingError(
+            "--cue: name two or more columns that vary independently of each other. "
+            "For a curve along one cue, call its column step."
+        )
     if not named and len(found) > 2:
         notice(f"For cue weights, name the cues among {', '.join(found)} with --cue")
     return cues if usable and (named or len(found) == 2) else pd.DataFrame()

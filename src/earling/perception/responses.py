@@ -35,26 +35,32 @@ def is_learner(model: StrPath) -> bool:
 
 def load_learners(models: Sequence[StrPath], only: Sequence[str] = ()) -> dict[str, Tagger]:
     """By name. A study's Run stands for every learner that it saved."""
-    folders: list[Path] = []
+    found: dict[Path, tuple[str, Path]] = {}  # the study that saved each, and its folder as given
     for model in map(Path, models):
         if (model / DESCRIPTION).is_file() or not (model / MANIFEST).is_file():
-            folders.append(model)
+            found[model.resolve()] = "", model
         elif len(saved := load_run(model).tables.get("taggers", pd.DataFrame())):
-            folders += (model / folder for folder in saved.folder)
+            for folder in saved.folder:
+                found[(model / folder).resolve()] = model.resolve().name, model / folder
         else:
             raise EarlingError(
                 f"{model} holds no learner. Name a tagger, or a study that saved some."
             )
-    paths = list({folder.resolve(): folder for folder in folders}.items())
-    names = [whole.name for whole, _ in paths]
+    several = len({study for study, _ in found.values() if study}) > 1
+    names = [
+        f"{study}/{whole.name}" if study and several else whole.name
+        for whole, (study, _) in found.items()
+    ]
     named = {
-        (own.name if names.count(own.name) == 1 else str(given)): given for own, given in paths
+        name if names.count(name) == 1 else str(given): given
+        for name, (_, given) in zip(names, found.values(), strict=True)
     }
-    if unknown := [name for name in only if name not in named]:
+    chosen = {want: [n for n, own in named.items() if want in (n, own.name)] for want in only}
+    if unknown := [want for want in only if not chosen[want]]:
         raise EarlingError(
             f"--learner: there is no {unknown[0]!r}; use some of: {', '.join(named)}"
         )
-    return {name: load_tagger(named[name]) for name in only or named}
+    return {name: load_tagger(named[name]) for own in chosen.values() or [named] for name in own}
 
 
 def default_unit(task: str, model: TaskModel, labels: Sequence[str]) -> Unit:

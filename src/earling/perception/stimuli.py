@@ -33,6 +33,7 @@ OPTIONAL = {
 }
 SHORTEST, LONGEST = 0.05, 30  # seconds
 SILENT_PEAK = 0.001  # 60 dB below full scale
+FAINT, SHORTEST_PAUSE = -45, 0.2  # decibels from full scale; a shorter noise may be a fricative
 HOP, HOP_TICKS = SAMPLE_RATE // 200, to_ticks(0.005)
 SOUND_DEPTH, VOWEL_DEPTH, ABOVE_NOISE = 35, 15, 10  # decibels
 LONGEST_CLOSURE = 30  # hops of quiet that one sound may hold
@@ -118,7 +119,7 @@ def read_stimuli(table: StimulusTable) -> Stimuli:
             else:
                 targets[row] = first - own.start, last - own.start
         if isinstance(found, str):
-            named = f"{file} (row {row})" if source == table.path else file
+            named = f"{file} (row {row})".lstrip() if source == table.path else file
             skipped.append(Skipped(f"row {row}", named, found))
         else:
             ids[row], used[found[0]] = found[0].id, found[1]
@@ -150,15 +151,31 @@ def _examine(
         return error.reason
     if np.abs(samples - samples.mean()).max() < SILENT_PEAK:
         return "silent; record or export it again"
-    return stimulus, find_landmarks(samples)
+    landmarks = find_landmarks(samples)
+    if seconds >= SHORTEST_PAUSE and _is_background(samples, landmarks.contour):
+        return "it holds only faint, steady noise; check its times, or record it again"
+    return stimulus, landmarks
+
+
+def _is_background(samples: Floats, contour: Contour) -> bool:
+    if np.isfinite(contour.semitones).any():
+        return False
+    level = _level(samples)
+    return bool(level.mean() < FAINT and level.max() < np.median(level) + ABOVE_NOISE)
+
+
+def _level(samples: Floats) -> Floats:
+    """Of each hop, in decibels from full scale, without a room's rumble."""
+    count = len(samples) // HOP
+    speech = band(samples - samples.mean(), 200, 20_000)[: count * HOP].reshape(count, HOP)
+    power = np.convolve((speech**2).mean(axis=1), [0.25, 0.5, 0.25], "same")
+    return np.asarray(10 * np.log10(power + 1e-10 * power.max()))
 
 
 def find_landmarks(samples: Floats) -> Landmarks:
     """From the waveform alone, so that every learner is asked about the same stretch."""
-    contour, count = Contour.of(samples), len(samples) // HOP
-    speech = band(samples - samples.mean(), 200, 20_000)[: count * HOP].reshape(count, HOP)
-    power = np.convolve((speech**2).mean(axis=1), [0.25, 0.5, 0.25], "same")
-    level = 10 * np.log10(power / power.max() + 1e-10)
+    contour, level = Contour.of(samples), _level(samples)
+    level, count = level - level.max(), len(level)
     # A stimulus with no silence around it has no noise to be above.
     noise = min(np.quantile(level, 0.1) + ABOVE_NOISE, -20)
     voiced = np.isfinite(contour.semitones)[

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from earling.report.listening import interval
-from earling.report.listening.plots import style
+from earling.report.listening.plots import legend_below, style
 from earling.report.page import Chapter, Figures, fill, in_turn
 from earling.runs import Run
 
@@ -38,14 +38,14 @@ def _view(run: Run) -> tuple[Markup, Figures]:
         ends = pairs[["a", "b"]].apply(lambda pair: " and ".join(sorted(pair)), axis=1)
         table = own.pivot(index="name", columns="mode", values="text").fillna("–")
         hardest = 100 * pairs.error.groupby(ends).mean().nlargest(HARDEST)
-        tasks[task] = best, table.loc[own.name.unique(), best["mode"]], hardest
+        tasks[task] = best, table.loc[own.name.unique(), best["mode"]], hardest[hardest > 0]
     figure = _errors(results)
     return fill("abx.html", run=run, tasks=tasks, drawing=figure), {"abx": figure}
 
 
 def _errors(results: pd.DataFrame) -> Figure:
     tasks, modes, models = (list(results[name].unique()) for name in ("task", "mode", "model"))
-    figure = Figure((2 + 3.3 * len(modes), 0.7 + 2.6 * len(tasks)), layout="constrained")
+    figure = Figure((2 + 3.3 * len(modes), 0.3 + 2.6 * len(tasks)), layout="constrained")
     grid, lines = figure.subplots(len(tasks), len(modes), sharey="row", squeeze=False), {}
     for (task, mode, model), own in results.groupby(["task", "mode", "model"], sort=False):
         axes, look = grid[tasks.index(task), modes.index(mode)], style(models.index(model), "")
@@ -58,5 +58,5 @@ def _errors(results: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     for axes in grid[:, 0]:
         axes.set(ylabel="ABX error (%)", ylim=(0, 1.1 * axes.get_ylim()[1]))
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=3)
+    legend_below(figure, lines)
     return figure

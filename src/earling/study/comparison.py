@@ -31,8 +31,12 @@ def differing_settings(runs: Sequence[Run]) -> pd.DataFrame:
     flat = [dict(_flattened({"encoder": r.settings["encoder"], **r.settings})) for r in runs]
     for own, run in zip(flat, runs, strict=True):
         own["encoder.precision"] = run.provenance["encoder"]["precision"]
+        if run.settings["learner"] != "finetuned":
+            for key in [key for key in own if key.startswith("finetuning.")]:
+                del own[key]
     keys = [key for key in flat[0] if all(key in own for own in flat)]
     differing = [key for key in keys if len({own[key] for own in flat}) > 1]
+    differing.sort(key=lambda key: key == "seeds")  # last, as they say least about a Run
     return pd.DataFrame([[own[key] for own in flat] for key in differing], differing, dtype=str)
 
 
@@ -51,17 +55,20 @@ def run_names(runs: Sequence[Run]) -> list[str]:
 def paired_differences(runs: Mapping[str, Run]) -> pd.DataFrame:
     """Each Run's accuracy minus the first's. `pairs` is what was resampled for both at once.
 
-    Where two Runs were not scored on the same speech, it is empty, and there is no interval.
+    Where two Runs were not scored on the same speech, it is empty, and there is no interval. Nor
+    is there one where an older Run kept no scores by utterance.
     """
     (_, first), *others = runs.items()
     rows = []
     for name, run in others:
         ours, theirs = _counts(run), _counts(first)
         for key in (key for key in theirs if key in ours):
-            same = ours[key].columns.equals(theirs[key].columns) and _same_speech(run, first)
-            found = bounds(_accuracy(ours[key]) - _accuracy(theirs[key]))
-            paired = (*found, run.provenance["resampled"])
-            rows.append((name, *key, *(paired if same else (found.value, np.nan, np.nan, ""))))
+            groups = [own[key].columns.unique("group") for own in (ours, theirs)]
+            pooled = any("" in own for own in groups)
+            same = _same_speech(run, first) and (pooled or groups[0].equals(groups[1]))
+            value, *ends = bounds(_accuracy(ours[key]) - _accuracy(theirs[key]))
+            ends = ends if same and not pooled else [np.nan, np.nan]
+            rows.append((name, *key, value, *ends, run.provenance["resampled"] if same else ""))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

@@ -71,9 +71,9 @@ def continuum(
         if named:
             voicing = recordings[0].find(pitch.find_voicing)
             low, high = pitch_range = pitch_range or pitch.tone_range(voicing)
-            notice(f"The tones lie between {low:.0f} and {high:.0f} Hz. --pitch-range sets others.")
             carrier = recordings[0]
             made = pitch.tone_continuum(carrier.samples, named, steps, carrier.rate, (low, high))
+            notice(f"The tones lie between {low:.0f} and {high:.0f} Hz. --pitch-range sets others.")
         else:
             carrier, made = MAKERS[cue](recordings[0], recordings[1], steps)
         allowed = pitch.SEMITONES_ALLOWED if cue == "pitch" else timing.MILLISECONDS_ALLOWED
@@ -153,6 +153,9 @@ def _duration(a: Recording, b: Recording, steps: int) -> tuple[Recording, list[S
 
 def _vot(a: Recording, b: Recording, steps: int) -> tuple[Recording, list[Step]]:
     first, last = (own.find(partial(timing.find_stop, marks=_marks(own.path))) for own in (a, b))
+    for own, stop in ((a, first), (b, last)):
+        if not stop.marked:
+            notice(f"{own.path}: a burst at {stop.burst:.3f} s, and a VOT of {stop.vot:.0f} ms")
     _require_different(abs(first.vot - last.vot), timing.MILLISECONDS_ALLOWED, "VOT", "ms")
     return a if first.vot < last.vot else b, timing.vot_continuum(first, last, steps, a.rate)
 

@@ -23,6 +23,7 @@ from earling.runs import Run, claim, provenance, skipped_table
 from earling.workflows.report import publish
 
 ADDED = ("model", "task", "label", "probability")
+BY_CONTRAST = {"boundaries", "cue_weights"}  # the tables that compare two labels
 MOST_RESPONSES = 20_000_000  # rows
 LONGEST_SYLLABLE = 1.5  # seconds
 
@@ -84,6 +85,7 @@ def listen(
             "models": [str(own) for own in models],
             "stimuli": str(table.path if table.path.is_file() else stimuli),
             "labels": labels,
+            "inferred_labels": design.infers_labels and len(tables.keys() & BY_CONTRAST) > 0,
             "cues": list(design.cues.columns),
             "talkers": [talker for talker in played.corpus.speakers if talker],
             "targets": len(played.targets),

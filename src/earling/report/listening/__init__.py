@@ -25,8 +25,8 @@ def interval(row: Any, name: str, digits: int = 2) -> str:
     value, low, high = (getattr(row, name + end) for end in ("", "_low", "_high"))
     if np.isnan(value):
         return "–"
-    ends = f" [{low:.{digits}f}, {high:.{digits}f}]".replace("inf", "∞")
-    return f"{value:.{digits}f}" + ("" if np.isnan(low) else ends)
+    ends = f" [{low:z.{digits}f}, {high:z.{digits}f}]".replace("inf", "∞")
+    return f"{value:z.{digits}f}" + ("" if np.isnan(low) else ends)
 
 
 def _view(run: Run) -> tuple[Markup, Figures]:

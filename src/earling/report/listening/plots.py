@@ -1,9 +1,11 @@
 """Identification and discrimination curves, and cue weights."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import expit
@@ -21,11 +23,19 @@ def style(number: int, model: str) -> dict[str, Any]:
     return {"color": COLOURS[number % 6], "marker": MARKERS[number % 7], "markersize": 5}
 
 
+def legend_below(figure: Figure, lines: Mapping[str, Artist]) -> None:
+    """In as many columns as the names leave room for. The figure grows by its rows."""
+    width, height = figure.get_size_inches()
+    columns = max(int(width / (0.7 + 0.085 * max(map(len, lines)))), 1)  # inches
+    figure.set_size_inches(width, height + 0.25 * np.ceil(len(lines) / columns))
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns)
+
+
 def curves(
     identification: pd.DataFrame, discrimination: pd.DataFrame, boundaries: pd.DataFrame
 ) -> Figure:
     """Of one series."""
-    figure = Figure((9.6, 3.5 + 0.25 * (len(boundaries) // 4)), layout="constrained")
+    figure = Figure((9.6, 3.25), layout="constrained")
     labelled, distant, predicted = axes = figure.subplots(1, 3, sharex=True)
     for number, fit in enumerate(boundaries.itertuples()):
         own, look = identification[identification.model == fit.model], style(number, fit.model)
@@ -50,7 +60,7 @@ def curves(
     for panel in axes[1:]:
         panel.set_xlabel("Middle of a two-step pair")
     labelled.xaxis.set_major_locator(MaxNLocator(9, integer=True))
-    figure.legend(loc="outside lower center", ncols=min(len(boundaries), 4))
+    legend_below(figure, dict(zip(*labelled.get_legend_handles_labels()[::-1], strict=True)))
     return figure
 
 

@@ -3,7 +3,7 @@
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 WIDTH = 9.4
 
@@ -18,6 +18,7 @@ def panels(count: int, height: float = 3.0, columns: int = 2) -> tuple[Figure, l
 
 def percent_axis(panel: Axes, label: str) -> None:
     panel.set(ylim=(-0.02, 1.03), ylabel=label)
+    panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     panel.grid(axis="y", color="#e4e7eb")
     panel.set_axisbelow(True)

@@ -148,7 +148,7 @@ def differences(table: pd.DataFrame, reference: str) -> Iterator[Markup]:
     for (name, task), rows in table.groupby(["run", "task"], sort=False):
         lead = rows.iloc[(rows.condition == "all").argmax()]
         found = interval(lead.difference, lead.low, lead.high, "points")
-        text = Markup("<b>{}s:</b> at <code>{}</code>, {} minus {} is {}.").format(
+        text = Markup("<b>{}s:</b> at <code>{}</code>, <i>{}</i> minus <i>{}</i> is {}.").format(
             task.capitalize(), lead.condition, name, reference, found
         )
         if len(rows) > 1 and rows.low.notna().all():
