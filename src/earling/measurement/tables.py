@@ -51,7 +51,9 @@ def token_tables(
     for name, table in tables.items():
         first, last = [*table.columns[:5], *leading[name]], ["recording", "flag"]
         order = [*first, *table.columns.drop(first + last), *last]
-        tables[name] = table.assign(flag=reasons(table.flag))[order].round(DECIMALS)
+        for column in table.columns.intersection(list(DECIMALS)):
+            table[column] = table[column].round(DECIMALS[column])
+        tables[name] = table.assign(flag=reasons(table.flag))[order]
     return tables | {
         "tracks": tracks,
         "talkers": talkers.round(2).reset_index(),

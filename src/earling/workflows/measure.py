@@ -9,9 +9,6 @@ from earling.core.corpus import Skipped, require_usable
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath
-from earling.measurement.signal import Measurer
-from earling.measurement.summaries import grouping, summaries
-from earling.measurement.tables import token_tables
 from earling.measurement.tokens import tokens_of
 from earling.runs import Run, claim, provenance, skipped_table
 from earling.workflows.loading import LabelOptions, Source, load_recordings, with_labels
@@ -49,6 +46,11 @@ def measure(
 def _measured(source: Source, points: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
     corpus = with_labels(load_recordings(source), source)
     require_usable(corpus, "" if source.tiers or source.alignments else OWN_LABELS)
+    # Imported late, so that they take no memory while the aligner's processes run.
+    from earling.measurement.signal import Measurer
+    from earling.measurement.summaries import grouping, summaries
+    from earling.measurement.tables import token_tables
+
     tokens = tokens_of(corpus, bool(source.tiers))
     notice(tokens.describe())
     measurer = Measurer(tokens, corpus.utterances, points)
