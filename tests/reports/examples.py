@@ -4,10 +4,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
+
 import earling
 from earling.formats.textgrid import Tier
 from earling.runs import claim
 from earling.workflows.report import publish
+from tests.perception.materials import slope_tagger, syllable, write
 from tests.tagging.models import record, save_whisper
 
 CHINESE = "妈"
@@ -16,9 +19,9 @@ TALKER = '-妈"><img src=x onerror=alert(1)></script>'
 FILE = "=妈 &amp; 50% #1'"  # of characters that every system allows in a name
 KINDS = [
     *("study", "stimuli", "switch-design", "switch-paper", "metalab"),
-    *("training", "annotation", "audit"),
+    *("training", "annotation", "audit", "measurement", "listening", "continuum", "abx"),
 ]
-NAMED = [kind for kind in KINDS if kind not in ("switch-paper", "metalab")]
+NAMED = [kind for kind in KINDS if kind not in ("switch-paper", "metalab", "continuum", "abx")]
 TESTS = Path(__file__).parents[1]
 STORED = {
     "study": (TESTS / "reports" / "study-with-probes", {"m1": TALKER, "1": LABEL}),
@@ -48,6 +51,21 @@ def corpus(folder):
     return folder / "in", {"tiers": ["melody"], "model": save_whisper(folder / "whisper")}
 
 
+def perception(base, kind, out):
+    if kind == "continuum":
+        a, b = (write(out.parent / f"{FILE}{n}.wav", syllable(200, n)) for n in (160, 250))
+        return earling.continuum(a, b, out, steps=6)
+    steps = example(base, "continuum")
+    table = pd.DataFrame({"file": [steps.path / file for file in steps.results.file]})
+    table.assign(step=range(6), label=[LABEL] * 3 + ["rise"] * 3, talker=TALKER).to_csv(
+        stimuli := out.parent / f"{kind}.csv", index=False
+    )
+    model = slope_tagger(out.parent / f"{kind}-tagger", classes=(LABEL, "rise"))
+    if kind == "abx":
+        return earling.abx(stimuli, out, models=[model])
+    return earling.listen(model, stimuli, out)
+
+
 @cache
 def example(base, kind):
     """Made once under `base`, the session's temporary folder."""
@@ -56,7 +74,11 @@ def example(base, kind):
         source, names = STORED[kind]
         with claim(out) as folder:
             return publish(renamed(earling.load_run(source), names), folder)
+    if kind in ("continuum", "listening", "abx"):
+        return perception(base, kind, out)
     speech, options = corpus(out.parent)
+    if kind == "measurement":
+        return earling.measure(speech, out, tiers=["melody"])
     if kind == "annotation":
         return earling.annotate(speech, out, tagger=example(base, "training").path)
     return {"training": earling.train, "audit": earling.audit}[kind](speech, out, **options)

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from matplotlib.colors import to_rgb
+from matplotlib import colormaps
+from matplotlib.colors import to_hex, to_rgb
 
 import earling
 from earling.report import _CHAPTERS
@@ -21,6 +22,10 @@ DEFICIENCIES = np.array([
     [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],  # protan
     [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],  # deutan
 ])  # fmt: skip
+
+
+# For ordered steps. Viridis rises in lightness, so it needs no hue to be read.
+ORDERED = {to_hex(colour).upper() for colour in colormaps["viridis"].colors}
 
 
 def distance(a, b):
@@ -44,7 +49,7 @@ def test_figures_are_files_too_and_use_only_the_palette_and_greys(run_of, kind):
     assert len(files) == run_of(kind).report.read_text("utf-8").count("<figure>") > 0
     for file in files:
         styles = " ".join(node.get("style", "") for node in ElementTree.parse(file).iter())
-        colours = set(re.findall("#[0-9A-F]{6}", styles.upper())) - set(COLOURS)
+        colours = set(re.findall("#[0-9A-F]{6}", styles.upper())) - set(COLOURS) - ORDERED
         assert all(np.ptp(to_rgb(colour)) < 0.1 for colour in colours), (file, colours)
 
 

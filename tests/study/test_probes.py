@@ -8,6 +8,7 @@ from earling.core.frames import Frames, Grid
 from earling.core.labels import Points
 from earling.core.segments import Interval, Segments
 from earling.learners.bootstrap import Bootstrap, bounds, over_seeds
+from earling.learners.scoring import Scorer
 from earling.study.probes import categorical, clustering
 from earling.study.probes.layers import linear_predictions
 
@@ -102,3 +103,10 @@ def test_clusters_and_linear_readers_find_classes_only_where_there_are_some():
     for features, expected in ((apart, 1), (noise, 1 / 3)):
         predicted = linear_predictions(features[:300], labels[:300], features[300:])
         assert np.mean(predicted == labels[300:]) == pytest.approx(expected, abs=0.08)
+
+
+def test_three_utterances_that_agree_do_not_give_a_narrow_interval():
+    utterances = [Utterance(name, name, Path(), 0, 1, "anna") for name in "abc"]
+    tier = Segments.from_intervals({name: [Interval(0, 1, "x")] * 20 for name in "abc"}, "xy")
+    found = bounds(Scorer(utterances, tier).accuracy(np.tile(np.arange(20) < 4, 3)))
+    assert found == pytest.approx((0.8, 0.7, 0.9), abs=0.02)

@@ -10,9 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from earling.core.corpus import Utterance
+from earling.core.seeds import generator
 from earling.core.segments import Segments
 from earling.learners.bootstrap import Bootstrap, Estimate
 
+FEWEST_GROUPS = 8
 Classes = NDArray[np.integer]  # one for each unit, or a row of them for each seed
 
 
@@ -32,7 +34,12 @@ class Scorer:
         return np.asarray(predicted == self.truth.label)
 
     def accuracy(self, predicted: Classes) -> Estimate:
-        return self.bootstrap.mean(self.correct(predicted), self.truth.centres)
+        found = self.bootstrap.mean(self.correct(predicted), self.truth.centres)
+        if 1 < len(self.bootstrap.groups) < FEWEST_GROUPS:
+            # A handful of utterances may agree by chance, so their units are resampled too.
+            count, known = len(self.truth), np.flatnonzero(np.isfinite(found))[1:]
+            found[known] = generator(0, "units").binomial(count, found[known].clip(0, 1)) / count
+        return found
 
     def confusions(self, predicted: Classes) -> pd.DataFrame:
         """How often (`n`) each `label` was `heard` as each class."""
