@@ -90,6 +90,14 @@ def test_a_second_attempt_is_noted(tmp_path, first, whole, text, wanted):
     assert len(starts) == len(text)
 
 
+def test_a_word_that_is_skipped_in_a_slowly_read_list_is_not_said(tmp_path):
+    said = ["bao1", "ma2", "shu4", "fei1", "hao3"]
+    slowly = (espeak.speak(word, "m3", 80, 50, 90)[0].astype("f") for word in said)
+    samples = np.concatenate([np.pad(soxr.resample(s, espeak.RATE, 16_000), 4000) for s in slowly])
+    note, _, starts = outcome(tmp_path, samples, "包。麻。茶。树。飞。好。")
+    assert (note, list(starts)) == ("not said: 茶", said)
+
+
 def test_a_word_that_was_said_otherwise_has_the_least_confidence(tmp_path):
     _, words, _ = outcome(tmp_path, spoken(SAID.replace("qu4", "fang4")), TEXT)
     confidence = words.set_index("word").confidence

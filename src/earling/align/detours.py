@@ -20,6 +20,7 @@ DETOURS = Detours(30.0, {1: 5.0, 2: 7.0, 4: 10.0, 8: 14.0, 16: 20.0, 32: 30.0})
 # For a quick search and for a thorough one:
 BEAMS = 150.0, 450.0
 INNER_COSTS = 12.0, 35.0  # more, for a detour that starts or ends inside a word
+OVERSTAY_COST = 0.15  # see `best_path`
 PADDING = 16  # frames at each end, in which the search can pass over words
 CHANCE_SYLLABLES = 3  # so few beside a skip must fit nearly as well as the others do:
 CHANCE_FIT = 0.55
@@ -77,7 +78,7 @@ class DetourSearch:
     aligner: Aligner
     parts: Sequence[Part]
     detour_fit: float  # at which any speech matches any audio
-    overstay: float  # see `best_path`
+    running: float  # 1 at the pace of running speech, and near 0 for words said on their own
     thorough: bool = False
 
     @cached_property
@@ -95,7 +96,10 @@ class DetourSearch:
         padded = np.pad(frames, ((PADDING, PADDING), (0, 0)), "edge")
         outside = np.pad(np.zeros(len(loud), bool), PADDING, constant_values=True)
         search = Search(
-            BEAMS[self.thorough], -self.detour_fit * self.aligner.usual_margin, True, self.overstay
+            BEAMS[self.thorough],
+            -self.detour_fit * self.aligner.usual_margin,
+            True,
+            OVERSTAY_COST * self.running,
         )
         path = decode(self.aligner, self._graph, padded, np.pad(loud, PADDING), search, outside)
         spoken = spoken_words([part.word for part in self.parts], self._graph, path.states)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from earling.align.arrays import Floats
 from earling.align.decode import SURE_FIT, WHOLE, Path, adapted, decode
 from earling.align.detours import DetourSearch, Gap, Part, parts_of, without
 from earling.align.features import GRID, Sound, analyse, locally_normalised, near, normalised
-from earling.align.graph import build_graph
+from earling.align.graph import Graph, build_graph
 from earling.align.model import Aligner
 from earling.align.tiers import Said, phone_count, spoken_words
 from earling.mandarin.words import Word
@@ -29,13 +29,14 @@ SLOW_SLACK, UNADAPTED_SLACK = 0.4, 0.25
 QUIET_SHARE = 0.005  # of the frames: beside music, few are silent
 SUSPICIOUS = 50.0  # one that falls so far short in log likelihood may be worth a detour
 HELD = 4.5  # and so may a phone that is so many times the median's length
-OVERSTAY_COST = 0.15  # at the usual pace
+SQUEEZED_EVIDENCE = 6.0
+SLOW = 0.4  # of `running`
 SLIP_SYLLABLES = 3
 REPEAT_SYLLABLES = 8  # on each side
 REPEAT_SHARE = 0.6  # of a gap's speech that they must cover, and of the other words' fit
 QUIET_DB, VOWEL_DB = -12, -4  # from the talker's level; bystanders and hums are below it
 # The rest are numbers of frames.
-USUAL_PHONE, LONGEST_PHONE = 9, 90
+USUAL_PHONE, SLOW_PHONE, LONGEST_PHONE = 9, 18, 90
 LEEWAY = 10  # by which a word may move when it is aligned again
 EXTRA_SPEECH = 15  # fewer may belong to the word beside them
 SYLLABLE_VOICING = range(5, 60)
@@ -92,18 +93,51 @@ def matches(aligner: Aligner, takes: Sequence[Take], least_fit: float) -> Iterat
             # It may be another voice or microphone than the rest of its folder.
             [frames] = adapted(aligner, [frames], [take.sound], [graph])
             path = decode(aligner, graph, frames, take.sound.loud)
-        match = Match(path, spoken_words(take.words, graph, path.states), [])
-        lengths = [b - a for s in match.spoken for edges in s.edges for a, b in pairwise(edges)]
-        pace, detour_fit = median(lengths or [USUAL_PHONE]), least_fit - DETOUR_SLACK
-        held = max(lengths, default=0) > min(LONGEST_PHONE, HELD * pace)
-        if held or _is_suspicious(take, path, detour_fit, aligner.usual_margin):
-            # A word that is said on its own may hold its vowel, and the model knows no such vowels.
-            running = min(1, USUAL_PHONE / pace) ** 2
-            detour_fit -= SLOW_SLACK * (1 - running)
-            parts = list(parts_of(take.words))
-            search = DetourSearch(aligner, parts, detour_fit, OVERSTAY_COST * running)
-            match = _mended(search, take, frames, match)
-        yield match
+        match = _checked(aligner, take, frames, graph, path, least_fit)
+        yield _without_squeezed(aligner, take, frames, match, least_fit)
+
+
+def _checked(
+    aligner: Aligner, take: Take, frames: Floats, graph: Graph, path: Path, least_fit: float
+) -> Match:
+    """The path that follows the whole text, unless it gives cause for a search with detours."""
+    match = Match(path, spoken_words(take.words, graph, path.states), [])
+    lengths = [b - a for said in match.spoken for edges in said.edges for a, b in pairwise(edges)]
+    pace, detour_fit = median(lengths or [USUAL_PHONE]), least_fit - DETOUR_SLACK
+    held = max(lengths, default=0) > min(LONGEST_PHONE, HELD * pace)
+    if not (held or _is_suspicious(take, path, detour_fit, aligner.usual_margin)):
+        return match
+    # A word that is said on its own may hold its vowel, and the model knows no such vowels.
+    running = min(1, USUAL_PHONE / pace) ** 2
+    detour_fit -= SLOW_SLACK * (1 - running)
+    search = DetourSearch(aligner, list(parts_of(take.words)), detour_fit, running)
+    return _mended(search, take, frames, match)
+
+
+def _without_squeezed(
+    aligner: Aligner, take: Take, frames: Floats, match: Match, least_fit: float
+) -> Match:
+    """In a slowly read list, a skipped word hides at little cost in its neighbour's long vowel.
+
+    So a word that is far shorter than the others stays only if the rest fit worse without it.
+    """
+    spoken = [said for said in match.spoken if not said.is_filler and not said.word.optional]
+    lengths = [(said.stop - said.start) / phone_count([said]) for said in spoken]
+    if not spoken or median_high(lengths) < SLOW_PHONE or 2 * min(lengths) > median_high(lengths):
+        return match
+    short, trials = spoken[int(np.argmin(lengths))], []
+    for said in spoken:
+        if said.stop + LEEWAY > short.start and said.start - LEEWAY < short.stop:
+            words, word = list(take.words), take.words[said.number]
+            words[said.number] = without(word, range(len(word.variants[0].syllables)))
+            graph, less = build_graph(words, aligner.numbers), take._replace(words=words)
+            path = decode(aligner, graph, frames, take.sound.loud)
+            trial = _checked(aligner, less, frames, graph, path, least_fit)
+            trials.append((trial._replace(skipped=trial.skipped + len(said.edges)), less))
+    trial, less = max(trials, key=lambda pair: pair[0].evidence)
+    if trial.evidence < match.evidence - SQUEEZED_EVIDENCE:
+        return match
+    return _without_squeezed(aligner, less, frames, trial, least_fit)
 
 
 def _is_suspicious(take: Take, path: Path, detour_fit: float, margin: float) -> bool:
@@ -154,7 +188,7 @@ def _kept(search: DetourSearch, take: Take, frames: Floats, plain: Match | None 
     unsaid: dict[int, tuple[int, ...]] = defaultdict(tuple)
     excluded, voiced = np.zeros(len(frames), bool), []
     for gap in search.gaps(found, loose.speech):
-        if _is_slip(gap, take, search.parts):
+        if _is_slip(gap, take, search.parts) or _is_held(gap, search):
             continue
         for part in gap.skipped:
             unsaid[part.number] += tuple(part.syllables)
@@ -172,6 +206,15 @@ def _kept(search: DetourSearch, take: Take, frames: Floats, plain: Match | None 
     named = ((_extra(search, gap, take, frames, path.mean_fit), vowels) for gap, vowels in voiced)
     extras = [extra for extra, vowels in named if extra.stop_word or vowels >= EXTRA_VOWELS]
     return Match(path, spoken, extras, sum(map(len, unsaid.values())))
+
+
+def _is_held(gap: Gap, search: DetourSearch) -> bool:
+    """In slow speech, a syllable's length of sound that touches a word is the rest of that word."""
+    if search.running > SLOW or gap.skipped or not 0 < len(gap.speech) < SYLLABLE_VOICING.stop:
+        return False
+    after = gap.before >= 0 and gap.speech[0] < gap.frames.start + LEEWAY
+    before = gap.after < len(search.parts) and gap.speech[-1] >= gap.frames.stop - LEEWAY
+    return bool(after or before)
 
 
 def _is_slip(gap: Gap, take: Take, parts: Sequence[Part]) -> bool:
