@@ -28,8 +28,8 @@ class Search(NamedTuple):
     overstay: float = 0.0  # see `best_path`
 
 
-WHOLE = Search(250.0, 1.0, True)  # the cost keeps a filler from eating its neighbours
-OPEN = WHOLE._replace(to_end=False)
+WHOLE = Search(180.0, 1.0, True)  # the cost keeps a filler from eating its neighbours
+OPEN = Search(250.0, 1.0, False)
 LOOSE = Search(600.0, 0.0, False)  # a detour must be a better match than wrong words are
 
 

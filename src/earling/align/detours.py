@@ -21,6 +21,7 @@ DETOURS = Detours(30.0, {1: 5.0, 2: 7.0, 4: 10.0, 8: 14.0, 16: 20.0, 32: 30.0})
 BEAMS = 150.0, 450.0
 INNER_COSTS = 12.0, 35.0  # more, for a detour that starts or ends inside a word
 OVERSTAY_COST = 0.15  # see `best_path`
+AMPLE_FRAMES = 360_000  # of training
 PADDING = 16  # frames at each end, in which the search can pass over words
 CHANCE_SYLLABLES = 3  # so few beside a skip must fit nearly as well as the others do:
 CHANCE_FIT = 0.55
@@ -89,7 +90,12 @@ class DetourSearch:
             if part.syllables.start
         }
         words = [part.word for part in self.parts]
-        return build_graph(words, self.aligner.numbers, DETOURS._replace(dearer=inner))
+        # A model that learned from minutes fits right words poorly too, so it needs more evidence.
+        cost = (
+            DETOURS.cost
+            * float(np.clip(AMPLE_FRAMES / self.aligner.mixtures.frames.sum(), 1, 9)) ** 0.5
+        )
+        return build_graph(words, self.aligner.numbers, DETOURS._replace(cost=cost, dearer=inner))
 
     def run(self, frames: Floats, loud: Flags) -> tuple[list[Said], Path]:
         """The parts that were found, numbered as parts. The path's fit and speech are unpadded."""
@@ -123,6 +129,8 @@ class DetourSearch:
     def _without_chance(self, found: list[Said], path: Path) -> list[Said]:
         """Of any text, a syllable or two will match something, though seldom well."""
         gaps = list(self.gaps(found, path.speech))
+        if not any(gap.skipped for gap in gaps):
+            return found
         edges = {at for at, gap in enumerate(gaps) if gap.skipped or len(gap.frames) > APART}
         fits = [path.fit[said.start : said.stop] for said in found]
         least = CHANCE_FIT * np.median([own.mean() for own in fits]) if found else 0

@@ -4,14 +4,14 @@ A phone has three states in a row. The first depends on the phone before it and 
 phone after it, so each arc between phones owns two states, and contexts never multiply.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from earling.align.arrays import Floats, Indices, kernel
-from earling.mandarin.words import Syllable, Word
+from earling.mandarin.words import Syllable, Variant, Word
 
 PAUSE, SPEECH = 0, 1  # the first two units, and their mixtures: silence, and any speech at all
 ENTRY, MIDDLE, EXIT = 0, 1, 2
@@ -32,16 +32,8 @@ class Detours(NamedTuple):
     dearer: Mapping[int, float] = {}  # what leaving or returning costs besides, before these words
 
 
-class Place(NamedTuple):
-    """Where a phone stands in the transcript. All are -1 for a pause."""
-
-    word: int
-    variant: int
-    syllable: int
-    phone: int
-
-
-NOWHERE = Place(-1, -1, -1, -1)
+Place = tuple[int, int, int, int]  # of a phone: its word, variant, syllable and position in that
+NOWHERE = (-1, -1, -1, -1)  # of a pause or a detour
 
 
 class Graph(NamedTuple):
@@ -72,7 +64,8 @@ class _Phones:
         phone = len(self.units)
         self.units.append(unit)
         self.places.append(place)
-        self.arcs += [(end, phone, owed + cost) for end, owed in ends[-MOST_ARCS_IN:]]
+        for end, owed in ends[-MOST_ARCS_IN:]:
+            self.arcs.append((end, phone, owed + cost))
         return [(phone, 0.0)]
 
     def add_detour(self, ends: list[tuple[int, float]], costs: Detours) -> list[tuple[int, float]]:
@@ -97,7 +90,7 @@ class _Phones:
             if number:
                 ends = ends + self.add(PAUSE, NOWHERE, ends, PAUSE_IN_WORD_COST)
             for position, phone in enumerate(syllable):
-                ends = self.add(units[phone], Place(*at, number, position), ends)
+                ends = self.add(units[phone], (*at, number, position), ends)
         return ends
 
 
@@ -112,7 +105,7 @@ def build_graph(
         if detours:
             ends = ends + phones.add_detour(ends, detours)
         said, unsaid = [], []
-        for choice, variant in enumerate(word.variants):
+        for choice, variant in _distinct(word, units):
             starts = [(end, owed + ODDS_SCALE * variant.cost) for end, owed in ends]
             if variant.syllables:
                 said += phones.add_variant((number, choice), variant.syllables, units, starts)
@@ -139,6 +132,17 @@ def build_graph(
         reach,
         0 if detours else fewest_frames(words),
     )
+
+
+def _distinct(word: Word, units: Mapping[str, int]) -> Iterable[tuple[int, Variant]]:
+    """Of variants that differ only in tone or stress, the search would always take the first."""
+    if len(word.variants) == 1:
+        return enumerate(word.variants)
+    first: dict[tuple[tuple[int, ...], ...], tuple[int, Variant]] = {}
+    for choice, variant in enumerate(word.variants):
+        sounds = tuple(tuple(units[phone] for phone in own) for own in variant.syllables)
+        first.setdefault(sounds, (choice, variant))
+    return first.values()
 
 
 @kernel

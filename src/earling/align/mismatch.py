@@ -152,31 +152,33 @@ def _is_suspicious(take: Take, path: Path, detour_fit: float, margin: float) -> 
 
 def _mended(search: DetourSearch, take: Take, frames: Floats, plain: Match) -> Match:
     aligner, best = search.aligner, _kept(search, take, frames, plain)
-    if best.spoken and sum(extra.stop - extra.start for extra in best.extras) < LONG_EXTRA:
+    if best.spoken and (take.sound.decibels[~best.path.known] > QUIET_DB).sum() < LONG_EXTRA:
         return best
     # Music or another voice has set the level, the mean and the adaptation: take them anew.
     sound = analyse(take.samples, quiet_share=QUIET_SHARE)
-    local = aligner.features(locally_normalised(sound, aligner.typical))
     lenient = replace(search, detour_fit=search.detour_fit - UNADAPTED_SLACK)
-    found = lenient.run(local, sound.loud)[0]
-    if phone_count(found) > phone_count(best.spoken):
-        first, last = (search.parts[found[at].number].number for at in (0, -1))
-    elif found := best.spoken:
-        first, last = found[0].number, found[-1].number
-    else:
+    parts = lenient.run(aligner.features(locally_normalised(sound, aligner.typical)), sound.loud)[0]
+    found = [said._replace(number=search.parts[said.number].number) for said in parts]
+    if not (found := max(best.spoken, found, key=phone_count)):
         return plain if plain.path.mean_fit >= SURE_FIT else best
-    within = np.zeros(len(frames), bool)
-    for said, after in zip(found, [*found[1:], found[-1]], strict=True):
-        within[said.start : after.stop if after.start < said.stop + LONG_EXTRA else said.stop] = (
-            True
-        )
-    sound = analyse(take.samples, near(within, LEEWAY), QUIET_SHARE)
-    [own] = normalised([sound._replace(loud=sound.loud & within)], aligner.typical)
-    graph = build_graph(take.words[first : last + 1], aligner.numbers)
-    features = [aligner.features(own.cepstra)]
-    [frames] = adapted(aligner, features, [sound], [graph], excluded=[~near(within, LEEWAY)])
-    again = _kept(search, take._replace(sound=sound), frames)
+    again = _refitted(search, take, found)
+    if again.spoken and again.path.mean_fit < SURE_FIT:
+        again = _refitted(search, take, again.spoken)
     return max(best, again, key=lambda match: match.evidence)
+
+
+def _refitted(search: DetourSearch, take: Take, found: Sequence[Said]) -> Match:
+    """The search again, with features that are fitted to the stretch where words were found."""
+    aligner, within = search.aligner, np.zeros(len(take.sound.loud), bool)
+    for said, after in pairwise([*found, found[-1]]):
+        within[said.start : (after if after.start < said.stop + LONG_EXTRA else said).stop] = True
+    around = near(within, LEEWAY)
+    sound = analyse(take.samples, around, QUIET_SHARE)
+    [own] = normalised([sound._replace(loud=sound.loud & within)], aligner.typical)
+    graph = build_graph(take.words[found[0].number : found[-1].number + 1], aligner.numbers)
+    features = [aligner.features(own.cepstra)]
+    [frames] = adapted(aligner, features, [sound], [graph], excluded=[~around])
+    return _kept(search, take._replace(sound=sound), frames)
 
 
 def _kept(search: DetourSearch, take: Take, frames: Floats, plain: Match | None = None) -> Match:
