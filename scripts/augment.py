@@ -13,19 +13,6 @@ from earling.acoustics.resynthesis import resynthesise
 from earling.core.time import SAMPLE_RATE as RATE
 
 Random = np.random.Generator
-# Semitones above the talker's median, evenly spaced over the final. The third tone may not rise.
-CITATION_CONTOURS = {
-    "1": [(3, 3, 3, 3, 3), (2, 3, 3.3, 3.5, 3.5), (3, 2.5, 2.5, 2.3, 2), (4, 3.5, 3.5, 3.5, 3.5)],
-    "2": [(-2, -2.5, -1, 2, 5), (-2, -3, -3, -1, 2), (-1, -1, 0.5, 3, 6), (0, 0, 0.5, 2, 4)],
-    "3": [
-        (-2, -6, -8, -5, 0),
-        (-2, -5, -8, -8, -4),
-        (-1, -6, -8, -8, -7),
-        (-2, -4, -6, -7, -8),
-        (-3, -4, -6, -8, -10),
-    ],
-    "4": [(6, 5, 1, -4, -8), (5, 5.5, 3, -1, -6), (5, 3, 0, -3, -6), (4, 6, 5, 1, -3)],
-}
 CITATION_LOUDNESS = {
     "1": (1, 1, 1, 0.9, 0.6),
     "2": (1, 0.8, 0.9, 1, 0.6),
@@ -49,18 +36,21 @@ def revoiced(
     return changed.values[0].astype(np.float32)
 
 
+def repitched(samples: np.ndarray, seconds: np.ndarray, semitones: np.ndarray) -> np.ndarray:
+    voiced = np.isfinite(semitones)
+    pitch = zip(seconds[voiced], np.maximum(2 ** (semitones[voiced] / 12), 55), strict=True)
+    return resynthesise(samples, pitch, pitch_range=PITCH_RANGE)
+
+
 def cited(
-    samples: np.ndarray, final: float, tone: str, hertz: float, random: Random
+    samples: np.ndarray, final: float, tone: str, semitones: np.ndarray, random: Random
 ) -> tuple[np.ndarray, float]:
-    """A syllable, whose final starts at `final` seconds, as if said alone with this tone."""
+    """A syllable, whose final starts at `final` seconds, as if said alone with this contour."""
     end = len(samples) / RATE
-    shapes = CITATION_CONTOURS[tone]
-    contour = np.array(shapes[random.integers(len(shapes))]) * random.uniform(0.55, 1.3)
-    contour += random.normal(0, 0.2, len(contour)) + random.normal(0, 0.7)
-    times = np.linspace(final, end, len(contour))
-    pitch = zip(times, np.maximum(hertz * 2 ** (contour / 12), 55), strict=True)
-    falls = contour[-1] == contour.min() and tone in "34"
-    wanted = random.uniform(0.14, 0.4) if falls else np.exp(random.uniform(-1.8, -0.5))
+    times = np.linspace(final, end, len(semitones))
+    pitch = zip(times, np.maximum(2 ** (semitones / 12), 55), strict=True)
+    falls = semitones[-1] < semitones.min() + 1 and tone in "34"
+    wanted = random.uniform(0.14, 0.45) if falls else np.exp(random.uniform(-1.7, -0.3))
     onset, stretch = random.uniform(1, 1.4), np.clip(wanted / (end - final), 1, 2.9)
     lengths = (final, onset), (final + 0.001, stretch)
     said = resynthesise(np.pad(samples, (0, 800)), pitch, lengths, pitch_range=PITCH_RANGE)

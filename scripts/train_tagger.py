@@ -1,181 +1,138 @@
-"""Train the built-in Mandarin tagger, and measure it by leaving out each talker in turn.
+"""Train the built-in Mandarin tagger. train_tagger_scores.py measures it.
 
-    python scripts/train_tagger.py CORPUS SYLLABLES WORK [--test-syllables DIR] [--music DIR]
+    python scripts/train_tagger.py CORPUS SYLLABLES WORK [--alignments DIR]
 
-CORPUS is AISHELL-1 or a part of it. SYLLABLES are isolated ones, which set only how much the pitch
-contour counts in a lone syllable: the `ogg` folder of Debian's gcin-voice, or files named like
-ma3.mp3. WORK keeps the changed copies, and a tagger for each talker that is left out, so a second
-run goes on where the first stopped. The other two are only scored; the music has no singing.
+CORPUS has a train split, and a dev split on which the blends and the verdict's thresholds are set.
+SYLLABLES are isolated ones, named like ma3.mp3, which set only how much the pitch contour counts
+in a lone syllable. WORK keeps the changed copies, so a second run does not make them again.
 """
 
 import argparse
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import train_tagger_contours as contours
 import train_tagger_copies as copies
+import train_tagger_data as data
+from train_tagger_scores import posteriors, syllables
 
+from earling.acoustics.contours import Contour
 from earling.core.corpus import Corpus
-from earling.core.segments import Segments
-from earling.corpora import read_corpus
-from earling.corpora.tasks import Labelled, build_tasks
-from earling.encoders.features import corpus_features
-from earling.learners.calibration import blend
-from earling.learners.inference import Posteriors, cached_posteriors
-from earling.learners.tagger import DESCRIPTION, MANDARIN, Blend, Tagger, load_tagger, save_tagger
-from earling.learners.tagger_scores import answer, score_tables
-from earling.learners.tagger_training import TaggerTraining
-from earling.tagging.annotation import annotation
-from earling.workflows.loading import Source, load_recordings, with_labels
+from earling.core.frames import Floats
+from earling.corpora.tasks import Labelled
+from earling.learners import calibration
+from earling.learners.inference import blended
+from earling.learners.tagger import (
+    CONTOUR,
+    LABELLER,
+    MANDARIN,
+    Blend,
+    Tagger,
+    VerdictRule,
+    save_tagger,
+)
+from earling.learners.tagger_training import RECIPES, TaggerTraining
+from earling.mandarin.units import TONES
+from earling.workflows.loading import Source, load_tasks
 from earling.workflows.tagger_encoder import TAGGER_ENCODER, encoder_and_layers
 
-ENCODER, LAYERS = encoder_and_layers(TAGGER_ENCODER, ())
+RECIPE = replace(RECIPES[LABELLER], epochs=6, input_dropout=0.5)  # as there is so much more speech
+VERDICT_WEIGHT = (
+    2  # of the contour; on dev, less lets more wrong contours pass, and more gains nothing
+)
+PASSING, FAILING = 0.875, 0.04  # shares of each tone on dev, some of which are wrongly labelled
+LEAST_THRESHOLDS = 0.1, 0.01  # or anything would pass for a neutral tone, whose labels are worst
 
 
-def joined(first: Corpus, second: Corpus) -> Corpus:
-    tiers = {
-        name: Segments.from_intervals(
-            {u.id: c.tiers[name].intervals(u.id) for c in (first, second) for u in c.utterances},
-            tier.classes,
-        )
-        for name, tier in first.tiers.items()
-    }
-    return Corpus(first.root, first.utterances + second.utterances, tiers)
+class Logits(NamedTuple):
+    labeller: Floats
+    contour: Floats
+    label: np.ndarray
 
 
-def trained(training: Labelled, folder: Path) -> Tagger:
-    """Not yet calibrated."""
-    if not (folder / DESCRIPTION).exists():
-        plain = dict.fromkeys(training.tasks, Blend(temperature=1, contour_weight=1))
-        save_tagger(TaggerTraining(training, ENCODER, LAYERS).tagger(plain), folder)
-    return load_tagger(folder)
+def on_frames(training: Labelled) -> Tagger:
+    """The labellers and segmenters, not yet calibrated."""
+    encoder, layers = encoder_and_layers(TAGGER_ENCODER, ())
+    plain = dict.fromkeys(training.tasks, Blend(temperature=1))
+    return TaggerTraining(training, encoder, layers, recipe=RECIPE).tagger(plain)
 
 
-def without(training: Labelled, talker: str, work: Path) -> Tagger:
-    others = training.where(lambda utterance: utterance.speaker != talker)
-    return trained(others, work / f"without-{talker}")
-
-
-def blends(clean: Labelled, taggers: dict[str, Tagger]) -> dict[str, Blend]:
-    """From each talker's sentences, as judged by the tagger that never met that talker."""
-    features, logits = corpus_features(clean.corpus, ENCODER, LAYERS), defaultdict(list)
-    for utterance in clean.corpus.utterances:
-        alone = replace(features, corpus=replace(features.corpus, utterances=(utterance,)))
-        (posteriors,) = cached_posteriors(taggers[utterance.speaker], alone)
-        for task, tier in clean.corpus.tiers.items():
-            units = task, tier.start[tier.rows[utterance.id]], tier.end[tier.rows[utterance.id]]
-            logits[task].append(
-                [posteriors.labeller_logits(*units), posteriors.contour_logits(*units)]
-            )
-    return {
-        task: blend(*np.concatenate(logits[task], axis=1), tier.label)
-        for task, tier in clean.corpus.tiers.items()
-    }
-
-
-def changed_tasks(tagger: Tagger, changes: Mapping[str, Mapping[str, object]]) -> Tagger:
-    tasks = {name: task.model_copy(update=changes.get(name)) for name, task in tagger.tasks.items()}
+def changed(tagger: Tagger, task: str, **settings: object) -> Tagger:
+    tasks = tagger.tasks | {task: tagger.tasks[task].model_copy(update=settings)}
     return replace(tagger, description=tagger.description.model_copy(update={"tasks": tasks}))
 
 
-def left_out_scores(trials: Labelled, taggers: dict[str, Tagger]) -> dict[str, pd.DataFrame]:
-    found = []
-    for talker, tagger in taggers.items():
-        own = trials.where(lambda utterance, talker=talker: utterance.speaker == talker)
-        found += answer(tagger, own.tasks, corpus_features(own.corpus, ENCODER, LAYERS))
-    pooled = []
-    for task in trials.tasks:
-        parts = [part for part in found if part.task == task]
-        pooled.append(
-            parts[0]._replace(
-                corpus=reduce(joined, (part.corpus for part in parts)),
-                probabilities=np.concatenate([part.probabilities for part in parts]),
-                edits={name: n for part in parts for name, n in part.edits.items()},
-            )
-        )
-    return score_tables(pooled)
+def with_contour_network(tagger: Tagger, arrays: list[Floats]) -> Tagger:
+    weights = tagger.weights | {f"tone.{CONTOUR}.{n}": array for n, array in enumerate(arrays)}
+    return changed(replace(tagger, weights=weights), "tone", in_context=True, contour_weight=1)
 
 
-def syllables(tagger: Tagger, folder: Path) -> Iterator[tuple[str, str, Posteriors]]:
-    """Each one's voice and tone. The neutral tone is left out."""
-    corpus = read_corpus(folder)
-    toned = [u for u in corpus.utterances if syllable_name(u.audio)[1] in "1234"]
-    features = corpus_features(replace(corpus, utterances=toned), ENCODER, LAYERS)
-    for posteriors in cached_posteriors(tagger, features):
-        yield *syllable_name(posteriors.chunk.audio), posteriors
+def sentence_logits(tagger: Tagger, corpus: Corpus) -> dict[str, Logits]:
+    parts = {task: [] for task in corpus.tiers}
+    for own in posteriors(tagger, corpus):
+        for task, tier in corpus.tiers.items():
+            units = task, tier.start[rows := tier.rows[own.chunk.id]], tier.end[rows]
+            logits = own.labeller_logits(*units)
+            contour = own.contour_logits(*units) if task == "tone" else 0 * logits
+            parts[task].append((logits, contour, tier.label[rows]))
+    return {
+        task: Logits(*map(np.concatenate, zip(*own, strict=True))) for task, own in parts.items()
+    }
 
 
-def lone_blend(tagger: Tagger, folder: Path) -> Blend:
-    logits, label = [], []
-    for _, tone, posteriors in syllables(tagger, folder):
-        units = "tone", *posteriors.segment("tone")
-        logits.append([posteriors.labeller_logits(*units), posteriors.contour_logits(*units)])
-        label += [tagger.tasks["tone"].classes.index(tone)] * len(units[1])
-    return blend(*np.concatenate(logits, axis=1), np.array(label))
+def lone_logits(tagger: Tagger, corpus: Corpus) -> Logits:
+    parts = []
+    for own in posteriors(tagger, corpus):
+        units = "tone", *own.segment("tone")
+        label = np.full(len(units[1]), int(own.chunk.text) - 1)
+        parts.append((own.labeller_logits(*units), own.contour_logits(*units), label))
+    return Logits(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def syllable_scores(tagger: Tagger, folder: Path) -> pd.DataFrame:
-    """Right means one syllable found, with the right tone."""
-    rows = []
-    for voice, tone, posteriors in syllables(tagger, folder):
-        found = posteriors.by_unit("tone", *posteriors.segment("tone")).argmax(1)
-        rows.append((voice, tone, [tagger.tasks["tone"].classes[n] for n in found] == [tone]))
-    scores = pd.DataFrame(rows, columns=["voice", "tone", "right"])
-    by_voice = scores.groupby("voice").right.agg(["size", "mean"])
-    return by_voice.join(scores.pivot_table("right", "voice", "tone")).round(3)
+def verdict_rule(tones: Logits) -> VerdictRule:
+    blend = calibration.blend(*tones, weights=(VERDICT_WEIGHT,))
+    chances = np.exp(blended(blend, tones.labeller, tones.contour))
+    expected = {tone: chances[tones.label == n, n] for n, tone in enumerate(TONES)}
+    passes, fails = (
+        {
+            tone: max(least, round(float(np.quantile(own, share)), 2))
+            for tone, own in expected.items()
+        }
+        for share, least in zip((1 - PASSING, FAILING), LEAST_THRESHOLDS, strict=True)
+    )
+    return VerdictRule(**vars(blend), passes_from=passes, fails_below=fails)
 
 
-def syllable_name(file: Path) -> tuple[str, str]:
-    """Its voice and tone, from VOICE/ma3.mp3 or from gcin-voice's ZHUYIN/VOICE.ogg."""
-    if not file.stem.isdigit():
-        return file.parent.name, file.stem[-1]
-    mark = file.parent.name[-1]  # none for the first tone, and 1 for the neutral one
-    return file.stem, "5" if mark == "1" else mark if mark.isdigit() else "1"
-
-
-def false_alarms(tagger: Tagger, folder: Path) -> str:
-    corpus = read_corpus(folder)
-    found = annotation(tagger, ENCODER, corpus, {}).predictions.values()
-    counts = {task: sum(len(own[task].start) for own in found) for task in tagger.tasks}
-    return f"Units found in {corpus.seconds:.0f} s of music: {counts}"
+def calibrated(tagger: Tagger, dev: dict[str, Logits], lone: Logits) -> Tagger:
+    for task, logits in dev.items():
+        tagger = changed(tagger, task, **vars(calibration.blend(*logits)))
+    return changed(
+        tagger, "tone", alone=calibration.blend(*lone), verdict=verdict_rule(dev["tone"])
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("corpus", "syllables", "work", "--test-syllables", "--music"):
+    for name in ("corpus", "syllables", "work", "--alignments"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args()
-    work, source = options.work, Source(options.corpus)
-    aligned = build_tasks(with_labels(load_recordings(source), source))
-    whole = tuple(replace(u, split="sentences") for u in aligned.corpus.utterances)
-    corpus = replace(aligned.corpus, utterances=whole)
-    changed = joined(
-        copies.copies(corpus, whole, copies.other_voices, work / "voices"),
-        copies.copies(corpus, whole, copies.said_alone, work / "alone"),
+    labelled = load_tasks(Source(options.corpus, alignments=options.alignments))
+    natural = labelled.splits["train"]
+    encoded = {utterance.id for utterance in data.capped(natural.utterances, data.ENCODED)}
+    made = [
+        copies.copies(natural, chosen, change, options.work / change.__name__)
+        for change, chosen in data.to_copy(natural, encoded).items()
+    ]
+    speech = data.joined(natural.where(lambda utterance: utterance.id in encoded), *made)
+    tracks = {u.id: Contour.read(u) for corpus in (natural, *made) for u in corpus.utterances}
+    network = contours.network(*contours.table(contours.examples(natural, made, tracks)))
+    tagger = with_contour_network(on_frames(replace(labelled, corpus=speech)), network)
+    dev = sentence_logits(tagger, labelled.splits["dev"])
+    save_tagger(
+        calibrated(tagger, dev, lone_logits(tagger, syllables(options.syllables))), MANDARIN
     )
-    tried = copies.copies(
-        corpus, copies.trial_utterances(corpus), copies.for_trial, work / "trials"
-    )
-    clean, training, trials = (
-        replace(aligned, corpus=c) for c in (corpus, joined(corpus, changed), joined(corpus, tried))
-    )
-    taggers = {talker: without(training, talker, work) for talker in corpus.speakers}
-    final = trained(training, work / "all")
-    fitted = {task: vars(own) for task, own in blends(clean, taggers).items()}
-    fitted["tone"] |= {"alone": lone_blend(final, options.syllables)}
-    print(fitted)
-    tables = left_out_scores(trials, {t: changed_tasks(own, fitted) for t, own in taggers.items()})
-    print(tables["results"].round(4).to_string(index=False))
-    print(tables["talkers"].query("split == 'sentences'").round(4).to_string(index=False))
-    save_tagger(tagger := changed_tasks(final, fitted), MANDARIN)
-    for folder in filter(None, (options.syllables, options.test_syllables)):
-        print(syllable_scores(tagger, folder))
-    if options.music:
-        print(false_alarms(tagger, options.music))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from earling.learners.tagger import TaskModel, VerdictRule
 from earling.tagging.annotation import Predictions
 from earling.tagging.verdicts import judge
 
-RULE = VerdictRule(temperature=1, passes_from=0.4, fails_below=0.1)
+RULE = VerdictRule(
+    temperature=1, passes_from={"1": 1, "2": 0.4, "3": 1}, fails_below={"1": 1, "2": 0.1, "3": 1}
+)
 
 
 def hum(hertz, seconds):

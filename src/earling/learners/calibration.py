@@ -1,5 +1,7 @@
 """Probabilities that mean what they say: of the labels given 0.8, four in five are right."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
@@ -14,7 +16,12 @@ MOST_UNITS = 20_000
 BINS = 10
 
 
-def blend(logits: Floats, contour_logits: Floats, label: NDArray[np.int64]) -> Blend:
+def blend(
+    logits: Floats,
+    contour_logits: Floats,
+    label: NDArray[np.int64],
+    weights: Sequence[float] = CONTOUR_WEIGHTS,
+) -> Blend:
     """The one that makes the labels likeliest, for held-out logits."""
     step = -(-len(label) // MOST_UNITS)
     logits, contour_logits, label = logits[::step], contour_logits[::step], label[::step]
@@ -30,7 +37,7 @@ def blend(logits: Floats, contour_logits: Floats, label: NDArray[np.int64]) -> B
 
     fits = {
         weight: minimize_scalar(loss, bounds=TEMPERATURES, args=(weight,), options={"xatol": 0.01})
-        for weight in CONTOUR_WEIGHTS
+        for weight in weights
     }
     best = min(fits, key=lambda weight: fits[weight].fun)
     return Blend(temperature=round(fits[best].x, 2), contour_weight=best)

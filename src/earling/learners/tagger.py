@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import safetensors.numpy
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from earling.acoustics import contours
 from earling.core.corpus import Utterance
@@ -35,6 +35,7 @@ READING_PERCENTS = (30, 50, 70)
 
 Offsets = Annotated[tuple[Annotated[int, Field(ge=-100, le=100)], ...], Field(min_length=1)]
 Percents = Annotated[tuple[Annotated[int, Field(ge=0, le=100)], ...], Field(min_length=1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
 EncoderKind = Literal["pretrained", "finetuned", "untrained", "filterbanks", "pitch"]
 
 
@@ -77,8 +78,8 @@ class Blend(Settings):
 class VerdictRule(Blend):
     """The blend on which a verdict rests, and what the expected class's probability then means."""
 
-    passes_from: Annotated[float, Field(gt=0, le=1)]
-    fails_below: Annotated[float, Field(ge=0, le=0.5)]
+    passes_from: dict[str, Probability]  # by class, as some are said less distinctly
+    fails_below: dict[str, Probability]
 
 
 class TaskModel(Blend):
@@ -96,6 +97,14 @@ class TaskModel(Blend):
     pinyin: bool = False
     form: ToneForm | None = None
     centre: ToneCentre = "syllable"
+
+    @model_validator(mode="after")
+    def _judges_every_class(self) -> Self:
+        if (rule := self.verdict) and not {*rule.passes_from} == {*rule.fails_below} == {
+            *self.classes
+        }:
+            raise ValueError("a verdict needs both thresholds for each class")
+        return self
 
     @property
     def uses_contours(self) -> bool:

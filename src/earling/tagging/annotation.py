@@ -15,7 +15,7 @@ from earling.core.storage import StrPath
 from earling.corpora.tasks import widened
 from earling.encoders.encoder import FrameSource
 from earling.learners.inference import Posteriors, blended, corpus_posteriors
-from earling.learners.tagger import Tagger
+from earling.learners.tagger import Tagger, TaskModel
 from earling.tagging.excerpts import Excerpts
 
 
@@ -99,21 +99,28 @@ def _units(
     chunk, model = posteriors.chunk, tagger.tasks[task]
     origin = chunk.start - whole.start
     if task in given and whole.id in given[task].rows:
-        wide = widened(units := _within(given[task], whole, chunk))
-        found = evidence = posteriors.by_unit(
-            *(own := (task, wide.start - origin, wide.end - origin))
-        )
-        if model.verdict:
-            logits = posteriors.labeller_logits(*own), posteriors.contour_logits(*own)
-            evidence = np.exp(blended(model.verdict, *logits))
-        known = [model.classes.index(c) if c in model.classes else -1 for c in units.classes]
-        expected = np.array(known, np.int64)[units.label]
-        return Predictions(units.start, units.end, found, expected, evidence)
+        return given_units(model, posteriors, task, _within(given[task], whole, chunk), origin)
     start, end = posteriors.segment(task)
     found = posteriors.by_unit(task, start, end)
     start, end = start + origin, np.minimum(end, chunk.end - chunk.start) + origin
     start, end = ((start + end) // 2,) * 2 if model.points else (start, end)
     return Predictions(start, end, found, np.full(len(start), -1), found)
+
+
+def given_units(
+    model: TaskModel, posteriors: Posteriors, task: str, units: Segments, origin: int = 0
+) -> Predictions:
+    """For the units of one chunk, which starts at `origin`."""
+    wide = widened(units)
+    spans = task, wide.start - origin, wide.end - origin
+    found = evidence = posteriors.by_unit(*spans)
+    if model.verdict:
+        logits = posteriors.labeller_logits(*spans), posteriors.contour_logits(*spans)
+        evidence = np.exp(blended(model.verdict, *logits))
+    known = [model.classes.index(c) if c in model.classes else -1 for c in units.classes]
+    return Predictions(
+        units.start, units.end, found, np.array(known, np.int64)[units.label], evidence
+    )
 
 
 def _within(tier: Segments, whole: Utterance, chunk: Utterance) -> Segments:

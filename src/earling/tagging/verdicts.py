@@ -19,13 +19,13 @@ class Judgement(NamedTuple):
 
 def judge(model: TaskModel, predicted: Predictions, citation: Sequence[str]) -> Iterator[Judgement]:
     """For each unit, given its dictionary tone. Its expected tone is in `predicted`."""
-    rule = model.verdict
     for own, expected, listed in zip(predicted.evidence, predicted.expected, citation, strict=True):
         said, chance = own.argmax(), float(own[expected]) if expected >= 0 else float("nan")
-        if chance >= rule.passes_from if rule else said == expected:
+        rule, tone = model.verdict, model.classes[expected]
+        if chance >= rule.passes_from[tone] if rule else said == expected:
             said = expected
-            verdict = "as expected" if listed == model.classes[expected] else "sandhi"
-        elif chance >= (rule.fails_below if rule else DOUBTED):
+            verdict = "as expected" if listed == tone else "sandhi"
+        elif chance >= (rule.fails_below[tone] if rule else DOUBTED):
             verdict = "unsure"
         else:
             verdict = "no sandhi" if model.classes[said] == listed else "differs"
