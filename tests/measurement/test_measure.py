@@ -179,3 +179,72 @@ def test_vowels_and_stops_in_each_inventory(inventory, vowels, stops, others):
     assert inventory_of(dict.fromkeys(labels, 1)) == inventory
     for kind, wanted in (("vowel", vowels), ("stop", stops)):
         assert [x for x in labels if classify(x, inventory).kind == kind] == wanted.split()
+
+
+@pytest.mark.parametrize("letters", ["mamama", "मआमआमआ"])
+def test_a_tone_on_a_vowel_belongs_to_its_syllable(tmp_path, tables, letters):
+    phones = [(n / 5, (n + 1) / 5, letter) for n, letter in enumerate(letters)]
+    tones = [(*phone[:2], tone) for phone, tone in zip(phones[1::2], "HLH", strict=True)]
+    save(tmp_path / "c" / "a", synthetic.pulses(np.full(190, 1 / 150)), phones=phones, tones=tones)
+    found = tables(tmp_path / "c", tiers=["phones", "tones"])
+    assert found["syllables"][
+        ["label", "next_tone", "duration_ms", "speech_rate"]
+    ].values.tolist() == [[letters[:2], tone, 400, 2.5] for tone in ("L", "H", "")]
+    assert list(found["phones"].tone) == list("HHLLHH")
+    assert list(found["phones"].kind == "vowel") == [False, True] * 3
+
+
+def test_drift_and_hum_give_no_false_values(corpus, tmp_path, tables):
+    folder = shutil.copytree(corpus / "an", tmp_path / "c")
+    samples = 0.5 * soundfile.read(folder / "a.wav")[0]
+    turns = 2 * np.pi * np.arange(len(samples)) / synthetic.RATE
+    hiss = 2e-4 * np.random.default_rng(0).standard_normal(len(samples))
+    sounds = {"a": samples, "drift": samples + 0.4 * np.sin(turns), "b": 0.9 * samples}
+    for name, sound in {**sounds, "hum": hiss + 1e-3 * np.sin(120 * turns)}.items():
+        soundfile.write(folder / f"{name}.wav", sound, synthetic.RATE)
+        shutil.copy(corpus / "an" / "a.TextGrid", folder / f"{name}.TextGrid")
+    found = tables(folder, tiers=["phones"], speakers="one")
+    rows = found["syllables"].set_index("utterance")
+    levels = rows[["intensity_db", "f0_mean"]]
+    np.testing.assert_allclose(levels.loc["drift"], levels.loc["a"], atol=1)
+    assert rows.flag["hum"].str.contains("faint").all()
+    assert found["phones"].query("utterance == 'hum'").f1.isna().all()
+
+
+@pytest.mark.parametrize(("initial", "medial_leads"), [(12, False), (-80, True)])
+def test_the_letter_b_is_voiced_only_if_it_is_prevoiced(tmp_path, tables, initial, medial_leads):
+    word, onset = (
+        synthetic.word(120, np.array(A), initial),
+        synthetic.BURST + max(initial, 0) / 1000,
+    )
+    starts = np.arange(7) * len(word) / synthetic.RATE
+    edges = [(synthetic.BURST - 0.1, onset, "b"), (onset, onset + 0.2, "a")]
+    phones = [(at + a, at + b, x) for at in starts for a, b, x in edges]
+    # The last stop follows a vowel, and is voiced from it to the burst.
+    phones.insert(-2, (starts[-1], phones[-2][0] + 0.03, "a"))
+    phones[-2] = (phones[-3][1], *phones[-2][1:])
+    voiced = synthetic.word(120, np.array(A), -80)
+    save(tmp_path / "c" / "a", np.r_[np.tile(word, 6), voiced], phones=phones)
+    lag = tables(tmp_path / "c", tiers=["phones"])["phones"].vot_ms.iloc[-2]
+    assert (lag < 0) == medial_leads
+
+
+def test_isolated_words_need_no_labels(tmp_path, tables):
+    (folder := tmp_path / "c").mkdir()
+    word = synthetic.word(120, np.array(A), 15)
+    for name, sound in {"had1": word, "hid2": 0 * word, "list": np.tile(word, 30)}.items():
+        soundfile.write(folder / f"{name}.wav", sound, synthetic.RATE)
+    found = tables(folder, isolated=True, speakers="one")
+    phones = found["phones"]
+    assert phones[["label", "tone", "flag"]].values.tolist() == [
+        ["had1.wav", "", ""],
+        ["hid2.wav", "", "silent"],
+    ]
+    np.testing.assert_allclose(phones.loc[0, ["f0", "f1", "f2"]].astype(float), [120, *A[:2]], 0.08)
+    assert found["skipped"].reason.str.startswith("not one word").tolist() == [True]
+    with pytest.raises(earling.EarlingError, match="--isolated"):
+        tables(folder, isolated=True, tiers=["phones"])
+
+
+def test_arpabet_is_known_among_other_labels():
+    assert [classify(x, "spelling").kind for x in ("DH", "TH", "B")] == ["consonant"] * 2 + ["stop"]

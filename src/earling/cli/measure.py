@@ -20,12 +20,18 @@ def measure(
         typer.Option("--tier", metavar="NAME", help="Measure this tier's labels. May be repeated."),
     ] = None,
     points: Annotated[int, typer.Option(metavar="N", help="Points in each syllable's track.")] = 10,
+    isolated: Annotated[
+        bool,
+        typer.Option("--isolated", help="Each recording is one word: measure its loudest vowel."),
+    ] = False,
     **options: Any,
 ) -> None:
     """Measure the pitch, formants, VOT and duration of every syllable and phone."""
     from earling.workflows import measure as workflow
 
-    run = workflow.measure(corpus, out, tiers=tier or (), points=points, **options)
+    run = workflow.measure(
+        corpus, out, tiers=tier or (), points=points, isolated=isolated, **options
+    )
     print_left_out(run)
     sizes = (counted(len(run.tables[f"{noun}s"]), noun) for noun in ("syllable", "phone", "talker"))
     print("Measured {} and {} by {}.".format(*sizes))

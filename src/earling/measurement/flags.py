@@ -13,6 +13,7 @@ class Flag(IntFlag):
     TOO_SHORT = auto()
     NO_VOICING = auto()
     NO_FORMANTS = auto()
+    NO_PITCH = auto()
     NOT_BEFORE_A_VOWEL = auto()
     NO_BURST = auto()
     VOICED_THROUGHOUT = auto()
@@ -27,6 +28,7 @@ class Flag(IntFlag):
     PITCH_JUMP_REMOVED = auto()
     OCTAVE_JUMP_MENDED = auto()
     LITTLE_VOICING = auto()
+    FAINT = auto()
     CLIPPED = auto()
 
 

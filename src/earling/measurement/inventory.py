@@ -60,6 +60,8 @@ def inventory_of(counts: Mapping[str, int]) -> str:
 
 def classify(label: str, inventory: str) -> Phone:
     name = label if inventory == "SAMPA" else TONE.sub("", label)
+    if inventory in ("IPA", "spelling") and name.isupper() and name.lower() in ARPABET:
+        inventory = "ARPAbet"  # among too many other labels for the whole tier to count as such
     text = unicodedata.normalize("NFD", name if inventory == "SAMPA" else name.lower())
     plain = "".join(c for c in text if unicodedata.category(c) not in ("Mn", "Lm", "Sk"))
     if not plain:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from earling.acoustics import formants, voice, vot
 from earling.acoustics.pitch import Floats, Singles
@@ -15,7 +16,7 @@ from earling.acoustics.vowel import STEADY
 from earling.core import audio
 from earling.core.corpus import Utterance
 from earling.core.parallel import thread_map
-from earling.core.progress import progress
+from earling.core.progress import notice, progress
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND, to_seconds
 from earling.measurement.flags import Flag
 from earling.measurement.tokens import Rows, Tokens
@@ -26,8 +27,12 @@ BLOCK, MARGIN = 12 * TICKS_PER_SECOND, 300_000  # ticks of tokens that are read 
 SAMPLE_SECONDS, SAMPLE_VOWELS, ROUGH_STEP = 60, 40, 0.03  # of each talker; between frames
 MIDDLING_PITCH, PRAATS_CEILING = 170, 5500  # for a talker whose sample has no voice
 STEADY_PLACES = np.linspace(*STEADY, 7)
+DRIFT = 801  # samples: what is slower than about 15 Hz is removed
 SHORTEST = 0.025  # seconds: a formant's window
 SILENT, CLIPPED = 1e-10, 0.002  # a mean square; a share of samples at full scale
+HIGHEST_F1 = 0.25  # of the ceiling, or of `LOW_CEILING`: above it, the true F1 was not found
+LOW_CEILING = 5000
+FEWEST_INITIAL, LEAST_PREVOICED = 5, 0.25  # stops after a pause; the share of them with a lead
 LARGE_JUMP = 0.75  # octaves
 REFERENCE = 4e-10  # Praat's 0 dB
 
@@ -37,6 +42,13 @@ class Talker(NamedTuple):
     pitch_ceiling: float
     usual_pitch: float
     formant_ceiling: float
+
+
+class Release(NamedTuple):
+    flag: int
+    vot_ms: float = np.nan
+    burst: float = np.nan
+    voicing_onset: float = np.nan
 
 
 class Block(NamedTuple):
@@ -72,6 +84,9 @@ class Measurer:
         self._vowels = given.kind.isin(["vowel", ""]).to_numpy()
         self._aspirated = given.aspirated.to_numpy()
         self._may_lead = (given.voiced | (given.after_pause & ~given.aspirated)).to_numpy()
+        # Many spellings use b, d and g for voiceless stops, so those are measured both ways.
+        self._unsure = (given.voiced & (tokens.inventory == "spelling")).to_numpy()
+        self._initial, self._if_voiceless = given.after_pause.to_numpy(), dict[int, Release]()
         first, last = self._spans[:, :1], self._spans[:, 1:2]
         self.tracks["time"] = first + (last - first) * (np.arange(points) + 0.5) / points
         self.blocks = _blocks(tokens, utterances)
@@ -93,11 +108,25 @@ class Measurer:
             blocks = [self.blocks[number] for number in sorted(rest)]
             for _ in thread_map(lambda block: self._measure(block, self._read(block)), blocks):
                 advance(1)
+        self._settle_voicing()
+
+    def _settle_voicing(self) -> None:
+        """Stops that have no lead after a pause are voiceless, and elsewhere only carry voicing."""
+        initial = self.phones["vot_ms"][self._unsure & self._initial]
+        initial = initial[np.isfinite(initial)]
+        if len(initial) >= FEWEST_INITIAL and (initial < 0).mean() < LEAST_PREVOICED:
+            notice(
+                "After a pause, stops such as b and d have no prevoicing, so are read as voiceless."
+            )
+            for row, release in self._if_voiceless.items():
+                self._keep_release(row, release)
 
     def _read(self, block: Block) -> Sound | None:
         try:
             samples = audio.read_utterance(block.span)
-            return samples - samples.mean(), audio.sample_rate(block.span.audio) / 2
+            # A breath on the microphone makes a slow swing, which would pass for pitch and level.
+            drift = uniform_filter1d(uniform_filter1d(samples, DRIFT), DRIFT)
+            return samples - drift, audio.sample_rate(block.span.audio) / 2
         except audio.AudioError as error:
             self.faults[block.span] = error.reason
             return None
@@ -145,9 +174,13 @@ class Measurer:
         rows = block.phones[self._vowels[block.phones]]
         sounding = _sounding(speech, self._edges[rows] - origin)
         centre = _steady(samples, nyquist, sounding, [talker.formant_ceiling])[0][0]
+        centre = _possible(centre, talker)
         self._keep_vowels(rows, centre, sounding, speech, mended)
         for row in block.phones[self._stops[block.phones]]:
-            self._release(row, samples, speech, origin, talker.usual_pitch)
+            given = row, samples, speech, origin, talker.usual_pitch
+            self._keep_release(row, self._release(*given, self._may_lead[row]))
+            if self._unsure[row] and not self._initial[row] and self.phones["vot_ms"][row] < 0:
+                self._if_voiceless[row] = self._release(*given, False)
 
     def _pitch(self, row: int, speech: Voice, own: slice, origin: float, usual: float) -> Floats:
         hertz, state = speech.syllable(own, usual)
@@ -183,6 +216,7 @@ class Measurer:
         times, found = self.tracks["time"][rows] - origin, np.full((*sounding.shape, 3), np.nan)
         ceilings = [talker.formant_ceiling]
         found[sounding] = formants.formants_at(samples, times[sounding], ceilings, nyquist)[0][0]
+        found = _possible(found, talker)
         for number in range(3):
             self.tracks[f"f{number + 1}"][rows] = found[..., number]
 
@@ -191,43 +225,44 @@ class Measurer:
     ) -> None:
         short = np.diff(self._edges[rows])[:, 0] < SHORTEST
         unvoiced, lacking = np.isnan(sounding[:, 0]), np.isnan(centre).any(axis=1)
-        flags = Flag.TOO_SHORT, Flag.NO_VOICING, Flag.NO_FORMANTS
-        self.phones["flag"][rows] |= np.select([short, unvoiced, lacking], flags, 0)
         pitch = np.interp(_steady_times(sounding), speech.times, mended)
         values = np.c_[formants.median(pitch[..., None]), centre]
+        causes = [short, unvoiced, lacking, np.isnan(values[:, 0])]
+        flags = Flag.TOO_SHORT, Flag.NO_VOICING, Flag.NO_FORMANTS, Flag.NO_PITCH
+        self.phones["flag"][rows] |= np.select(causes, flags, 0)
         for number in range(4):
             self.phones[f"f{number}"][rows] = np.where(short, np.nan, values[:, number])
 
+    def _keep_release(self, row: int, release: Release) -> None:
+        level = self.phones["flag"][row] & (Flag.SILENT | Flag.CLIPPED)
+        for name, value in release._replace(flag=release.flag | level)._asdict().items():
+            self.phones[name][row] = value
+
     def _release(
-        self, row: int, samples: Singles, speech: Voice, origin: float, usual: float
-    ) -> None:
+        self, row: int, samples: Singles, speech: Voice, origin: float, usual: float, may_lead: bool
+    ) -> Release:
         start, end, vowel_end, after = self._stop_times[row] - origin
-        flags, aspirated = self.phones["flag"], self._aspirated[row]
+        aspirated = self._aspirated[row]
         if np.isnan(vowel_end):
-            flags[row] |= Flag.NOT_BEFORE_A_VOWEL
-            return
+            return Release(Flag.NOT_BEFORE_A_VOWEL)
         if np.isnan(speech.sounding(end, vowel_end + 2 * voice.STEP)[0]):
-            flags[row] |= Flag.NO_VOICING
-            return
+            return Release(Flag.NO_VOICING)
         pitch = speech.hertz[speech.frames(end, vowel_end)]
         f0 = np.median(early) if len(early := pitch[np.isfinite(pitch)][:6]) else usual
         after = -np.inf if np.isnan(after) else after
-        stop = vot.Stop(start, end, vowel_end, f0, after, self._may_lead[row], aspirated)
+        stop = vot.Stop(start, end, vowel_end, f0, after, may_lead, aspirated)
         found = vot.find_release(samples, stop)
         at_voicing = found and 0 <= found.vot_ms < vot.SHORTEST_LAG
         if not found or (at_voicing and aspirated):
-            flags[row] |= Flag.NO_BURST
-        elif np.isnan(found.voicing):
-            flags[row] |= Flag.VOICED_THROUGHOUT
-        else:
-            self.phones["vot_ms"][row] = found.vot_ms
-            self.phones["burst"][row] = origin + found.burst
-            self.phones["voicing_onset"][row] = origin + found.voicing
-            flags[row] |= (
-                Flag.BURST_AT_VOICING * bool(at_voicing)
-                + Flag.WEAK_BURST * (found.rise < vot.FAINT_RISE)
-                + Flag.SHORT_FOR_AN_ASPIRATED_STOP * bool(aspirated and found.vot_ms < 25)
-            )
+            return Release(Flag.NO_BURST)
+        if np.isnan(found.voicing):
+            return Release(Flag.VOICED_THROUGHOUT)
+        flag = (
+            Flag.BURST_AT_VOICING * bool(at_voicing)
+            + Flag.WEAK_BURST * (found.rise < vot.FAINT_RISE)
+            + Flag.SHORT_FOR_AN_ASPIRATED_STOP * bool(aspirated and found.vot_ms < 25)
+        )
+        return Release(flag, found.vot_ms, origin + found.burst, origin + found.voicing)
 
 
 def _blocks(tokens: Tokens, utterances: Sequence[Utterance]) -> list[Block]:
@@ -256,6 +291,11 @@ def _levels(samples: Singles, spans: Floats, columns: Columns, rows: Rows) -> No
         columns["intensity_db"][row] = 10 * np.log10(power / REFERENCE)
         if power > 0.01 and np.count_nonzero(np.abs(part) > 0.99) > CLIPPED * len(part):
             columns["flag"][row] |= Flag.CLIPPED
+
+
+def _possible(hertz: Floats, talker: Talker) -> Floats:
+    highest = HIGHEST_F1 * max(talker.formant_ceiling, LOW_CEILING)
+    return np.where(hertz[..., :1] > highest, np.nan, hertz)
 
 
 def _sounding(speech: Voice, edges: Floats) -> Floats:

@@ -111,7 +111,7 @@ def _results(syllables: pd.DataFrame, phones: pd.DataFrame) -> pd.DataFrame:
             name,
             len(table),
             table[column].count(),
-            (table[column].notna() & (table.flag != "")).sum(),
+            (table[column].notna() & ~table.flag.isin(["", "no pitch"])).sum(),
         )
         for name, table, column in (
             ("pitch", syllables, "f0_mean"),

@@ -13,6 +13,7 @@ from earling.measurement.tokens import Tokens
 
 FORMANTS = ["f1", "f2", "f3"]
 FEWEST = 8  # tokens, from which to take a spread
+FAINT = 30  # dB below the talker's median syllable
 OUTLYING = 4  # robust standard deviations
 # The least spreads, so that nothing stands out among tokens that are all alike.
 PITCH_SPREAD, FORMANT_SPREAD, VOT_SPREAD = 2.5, 0.1, 12  # semitones, log units, milliseconds
@@ -99,6 +100,10 @@ def _outliers(syllables: pd.DataFrame, phones: pd.DataFrame) -> tuple[pd.Series,
     syllables["flag"] |= (pitch > OUTLYING) * int(Flag.OUTLYING_PITCH)
     phones["flag"] |= (vowel > OUTLYING) * int(Flag.OUTLYING_FORMANTS)
     phones["flag"] |= (stop > OUTLYING) * int(Flag.OUTLYING_VOT)
+    usual = syllables.intensity_db.groupby(syllables.speaker.astype(str)).median()
+    for table, value in ((syllables, "f0_mean"), (phones, "f2")):
+        faint = table.intensity_db < table.speaker.astype(str).map(usual) - FAINT
+        table["flag"] |= (faint & table[value].notna()) * int(Flag.FAINT)
     return pitch, np.fmax(vowel, stop)
 
 
@@ -181,7 +186,7 @@ def _flagged(
             flag=reasons(table.flag),
             file=files[given.u],
         )
-        doubtful = table.flag & ~int(Flag.NOT_BEFORE_A_VOWEL) > 0
+        doubtful = table.flag & ~int(Flag.NOT_BEFORE_A_VOWEL | Flag.NO_PITCH) > 0
         parts.append(
             part[doubtful & (table is syllables or is_stop | phones.kind.isin(["vowel", ""]))]
         )

@@ -20,6 +20,7 @@ from earling.measurement.inventory import TONE, VIETNAMESE, Phone, classify, inv
 
 Rows = NDArray[np.int64]
 PAUSE, TOUCH = 150_000, 20_000  # ticks that end a phrase, and that may part neighbouring phones
+MOST = 0.8  # a share of tokens
 STRESS = frozenset("012")
 SONORANT = ("vowel", "approximant", "sonorant")
 
@@ -35,7 +36,14 @@ class Tokens(NamedTuple):
             return "The labels are not phones, so each token gets pitch and formants, but no VOT."
         names = self.phones.groupby("kind").phone.unique()
         vowels, stops = (" ".join(sorted(names.get(kind, ["none"]))) for kind in ("vowel", "stop"))
-        return f"Phones are read as {self.inventory}. Vowels: {vowels}. Stops: {stops}."
+        found = f"Phones are read as {self.inventory}. Vowels: {vowels}. Stops: {stops}."
+        phones = self.phones
+        before_h = (phones.next_phone == "h") & (phones.in_word == phones.in_word.shift(-1))
+        split = phones[before_h & (phones.kind == "stop") & ~phones.voiced]
+        if self.inventory.endswith("spelling") and len(split):
+            pairs = ",".join(f"{stop}h" for stop in sorted(set(split.phone)))
+            found += f" For the VOT of {pairs}, align with --lexicon spelling:{pairs}."
+        return found
 
 
 def tokens_of(corpus: Corpus, named: bool) -> Tokens:
@@ -54,12 +62,17 @@ def tokens_of(corpus: Corpus, named: bool) -> Tokens:
     phones = tiers["phones"] if has_phones else (given or [*tiers.values()])[0].copy()
     inventory = _classify(phones, has_phones, may_be_phones=has_phones or bool(own))
     phones["in_word"] = _holder(phones, tiers.get("words"))
+    tone_on_vowels = has_phones and len(given) == 1 and _mark_bearers(phones, tiers.get("tones"))
     _mark_neighbours(phones, inventory)
-    if given or not (has_phones and (phones.kind == "vowel").any()):
+    if tone_on_vowels:
+        syllables, is_syllable = _syllabified(phones, phones.in_tone >= 0), True
+        tones = _labels(tiers["tones"], phones.in_tone[phones.in_tone >= 0].to_numpy())
+        tiers["tones"] = syllables.assign(label=tones)
+    elif given or not (has_phones and (phones.kind == "vowel").any()):
         syllables = (given or [tiers.get("words", phones)])[0][["u", "start", "end", "label"]]
         is_syllable = bool(given) and not own
     else:
-        syllables, is_syllable = _syllabified(phones), True
+        syllables, is_syllable = _syllabified(phones, phones.kind == "vowel"), True
     phones["in_syllable"] = _holder(phones, syllables)
     if has_phones and is_syllable and "syllables" not in tiers:
         spelt = phones.groupby("in_syllable").phone.sum()
@@ -106,12 +119,25 @@ def _classify(phones: pd.DataFrame, are_phones: bool, may_be_phones: bool) -> st
     counts = phones.label.value_counts()
     inventory = inventory_of(counts.to_dict())
     known = pd.DataFrame([classify(label, inventory) for label in counts.index], counts.index)
-    mostly = counts[known.kind != ""].sum() >= 0.8 * len(phones)
+    mostly = counts[known.kind != ""].sum() >= MOST * len(phones)
     if not are_phones and not (may_be_phones and mostly and {"vowel", "stop"} & {*known.kind}):
         inventory, known = "", pd.DataFrame([Phone(x, "") for x in counts.index], counts.index)
     known = known.rename(columns={"name": "phone"}).loc[phones.label]
     phones[list(known)] = known.set_axis(phones.index)
     return inventory
+
+
+def _mark_bearers(phones: pd.DataFrame, tones: pd.DataFrame | None) -> bool:
+    """Whether each tone lies on one phone, which is then a vowel, even in an unknown script."""
+    phones["in_tone"] = _holder(phones, tones)
+    bears = phones.in_tone >= 0
+    if tones is None or not len(tones) == bears.sum() == phones.in_tone[bears].nunique():
+        return False
+    if bears.all() or bears[phones.kind == "vowel"].mean() < MOST:
+        return False
+    phones.loc[bears & phones.kind.isin(["", "approximant"]), "kind"] = "vowel"
+    phones.loc[phones.kind == "", "kind"] = "consonant"
+    return True
 
 
 def _mark_neighbours(phones: pd.DataFrame, inventory: str) -> None:
@@ -139,10 +165,10 @@ def _mark_neighbours(phones: pd.DataFrame, inventory: str) -> None:
     phones["vowel_end"] = phones.end + 100_000.0 if alone else vowel_end
 
 
-def _syllabified(phones: pd.DataFrame) -> pd.DataFrame:
-    """A syllable for each vowel. Inside a word, only the last consonant before it is its onset."""
+def _syllabified(phones: pd.DataFrame, nuclei: pd.Series) -> pd.DataFrame:
+    """One for each nucleus. Inside a word, only the last consonant before it is its onset."""
     word = (phones.after_pause | (phones.in_word != phones.in_word.shift())).cumsum()
-    nucleus = phones.index.to_series().where(phones.kind == "vowel")
+    nucleus = phones.index.to_series().where(nuclei)
     onset = nucleus.fillna(nucleus.groupby(word).shift(-1))
     owner = onset.groupby(word).ffill().groupby(word).bfill()
     spans = {"u": "first", "start": "min", "end": "max", "label": "first"}
