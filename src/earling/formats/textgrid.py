@@ -1,7 +1,7 @@
 """Praat TextGrids, long, short, chronological and binary.
 
-praatio writes them. It does not read them here, because it drops minus signs and takes a file that
-was cut short for a whole one.
+praatio is not used: it drops minus signs, takes a file that was cut short for a whole one, and
+writes more slowly than the aligner aligns.
 """
 
 import re
@@ -9,9 +9,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-from praatio.utilities import errors as praatio_errors
-from praatio.utilities import textgrid_io
 
 from earling.core.errors import EarlingError
 from earling.core.segments import Interval, Tier
@@ -21,6 +18,11 @@ from earling.core.time import to_seconds, to_ticks
 
 SUFFIX = ".textgrid"
 _BINARY = b"ooBinaryFile\x08TextGrid"
+_INDENT = "\n" + 12 * " "
+_INTERVAL = _INDENT.join(
+    ["        intervals [{0}]:", "xmin = {1} ", "xmax = {2} ", "text = {3} \n"]
+)
+_POINT = _INDENT.join(["        points [{0}]:", "number = {1} ", "mark = {3} \n"])
 # As Praat reads: only quoted strings and free-standing numbers count, and `!` starts a comment.
 _TOKEN = re.compile(
     r'"((?:[^"]|"")*+)"|(?<![^\s=])([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?!\S)|![^\n]*'
@@ -60,22 +62,46 @@ def _read(path: Path, encoding: str | None) -> list[Tier]:
 def write_textgrid(path: Path, tiers: Sequence[Tier], end: int) -> None:
     """Praat's long form, in UTF-8, from 0 to `end` ticks. Gaps become empty intervals."""
     start = min([0, *(tier.intervals[0].start for tier in tiers if tier.intervals)])
-    extent = {"xmin": to_seconds(start) if start else 0, "xmax": to_seconds(end)}
-    grid = {**extent, "tiers": [{**extent, **_for_praatio(tier)} for tier in tiers]}
-    try:
-        text = textgrid_io.getTextgridAsStr(grid, "long_textgrid", includeBlankSpaces=True)
-    except praatio_errors.ParsingError as error:
-        raise ValueError(f"{path}: {error}") from error
-    write_text(path, text)
-
-
-def _for_praatio(tier: Tier) -> dict[str, object]:
-    entries = [
-        (to_seconds(a), label) if tier.points else (to_seconds(a), to_seconds(b), label)
-        for a, b, label in tier.intervals
+    first, last = _seconds(start), _seconds(end)
+    parts = [
+        f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = {first} \nxmax = {last} \n'
+        f"tiers? <exists> \nsize = {len(tiers)} \nitem []: \n"
     ]
-    kind = "TextTier" if tier.points else "IntervalTier"
-    return {"class": kind, "name": tier.name, "entries": entries}
+    for number, tier in enumerate(tiers, 1):
+        kind, plural = ("TextTier", "points") if tier.points else ("IntervalTier", "intervals")
+        entries = sorted(tier.intervals) if tier.points else _with_gaps(tier.intervals, start, end)
+        parts.append(
+            f'    item [{number}]:\n        class = "{kind}" \n'
+            f"        name = {_quoted(tier.name)} \n"
+            f"        xmin = {first} \n        xmax = {last} \n"
+            f"        {plural}: size = {len(entries)} \n"
+        )
+        form = _POINT if tier.points else _INTERVAL
+        parts += (
+            form.format(place, _seconds(a), _seconds(b), _quoted(label))
+            for place, (a, b, label) in enumerate(entries, 1)
+        )
+    write_text(path, "".join(parts))
+
+
+def _with_gaps(intervals: Sequence[Interval], start: int, end: int) -> list[Interval]:
+    filled = []
+    for interval in sorted(own for own in intervals if own.end > own.start):
+        if interval.end > end:
+            raise ValueError(f"{interval} ends after its TextGrid")
+        if interval.start > start:
+            filled.append(Interval(start, interval.start, ""))
+        filled.append(interval)
+        start = interval.end
+    return filled + [Interval(start, end, "")] * (start < end)
+
+
+def _seconds(ticks: int) -> str:
+    return str(to_seconds(ticks)).removesuffix(".0")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def _tier(tokens: Iterator[re.Match[str]]) -> Tier:

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from earling.report.page import COLOURS, GREY, MARKERS
+from earling.report.page import COLOURS, MARKERS
 from earling.report.study.drawing import panels, percent_axis, shared_legend
 from earling.runs import Run
 
