@@ -238,3 +238,16 @@ def test_a_tier_for_a_part_is_another_person_in_each_folder(tmp_path):
 def test_real_folders_need_no_option(shared_data, name, count):
     assert len(speakers(shared_data / name)) == count
     assert len(read_corpus(shared_data / name, whole=True).speakers) == count
+
+
+@pytest.mark.parametrize("texts", ["ma1 ma2 yi1 yi2", "mā má yī yí", "妈 麻 衣 姨"])
+def test_files_named_for_their_syllables_are_one_speakers(tmp_path, texts):
+    stems = ("ma1", "ma2", "yi1", "yi2")
+    record(tmp_path, *(f"{stem}.wav" for stem in stems))
+    write(tmp_path, {f"{s}.txt": text for s, text in zip(stems, texts.split(), strict=True)})
+    assert len(speakers(tmp_path)) == 1
+
+
+def test_people_named_like_syllables_may_say_the_same_syllables(tmp_path):
+    lay_out(tmp_path, "{who}_{n}", ("li", "wang"), "ma{n}")
+    assert len(speakers(tmp_path)) == 2

@@ -73,7 +73,8 @@ def test_a_study_stands_for_its_main_tagger(run, speech, tmp_path):
 
 def test_every_probe_has_a_table_and_a_figure(run):
     figures = {path.name for path in (run.path / "figures").iterdir()}
-    names = "accuracy learners memorisation memorisation-growth frames boundary continua umap confusions layers"
+    names = "accuracy learners memorisation memorisation-growth frames boundary continua umap"
+    names += " confusions layers"
     assert figures == {f"{name}.{kind}" for name in names.split() for kind in ("svg", "pdf")}
     assert run.report.read_text("utf-8").count("<svg") == len(names.split())
     assert set(run.tables["boundary"].learner) == {"frozen", "single-frame"}

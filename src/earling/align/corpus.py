@@ -41,7 +41,7 @@ MOST_PROCESSES = 8  # each holds the dictionaries
 
 
 @dataclass(frozen=True)
-class Job:
+class AlignmentJob:
     """A model and a language, ready to align with."""
 
     aligner: model.Aligner
@@ -203,11 +203,11 @@ def aligned(
     Mandarin gets `words`, `syllables`, `phones`, `tones` and `surface_tones`, and another
     language `words` and `phones`, with `tones` if they are read from its spelling.
     """
-    job = Job.plan(corpus.utterances, lexicon, aligner, from_scratch, cache, encoding)
+    job = AlignmentJob.plan(corpus.utterances, lexicon, aligner, from_scratch, cache, encoding)
     return aligned_by(job, corpus)[0]
 
 
-def aligned_by(job: Job, corpus: Corpus) -> tuple[Corpus, output.Words]:
+def aligned_by(job: AlignmentJob, corpus: Corpus) -> tuple[Corpus, output.Words]:
     """With each utterance's words, said or not."""
     columns: dict[str, output.TierColumns] = defaultdict(output.TierColumns)
     reasons, words = {}, {}

@@ -28,6 +28,7 @@ from earling.mandarin.units import split_syllable
 MOST = 0.8  # of the recordings, for a pattern in their names to count
 _ALSO_A_NAME = re.compile(r"(?i:dev|val)|(Dev|Val)[\W_][A-Z][a-z]+")
 _KIN = re.compile(r"(?i)child|chi|infant|baby|mother|mot|mum|mom|father|fat|dad|parent")
+_ONE_SYLLABLE = re.compile(r"(?i)[a-zü]{1,6}[0-5]|[a-z]*[À-ǜ][a-z]*")
 _ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
@@ -268,8 +269,12 @@ def _ends_the_name(first: Speakers, second: Speakers, texts: Sequence[str | None
 
 def _is_spoken(names: Sequence[str], texts: Sequence[str | None]) -> bool:
     """Whether the names are of the words or sentences that are said."""
+    syllables = _mostly(split_syllable(name.lower().rstrip("012345")) for name in set(names))
     if not _mostly(texts):
-        return _mostly(split_syllable(name.lower().rstrip("012345")) for name in set(names))
+        return syllables
+    alone = _mostly(text and (len(text) == 1 or _ONE_SYLLABLE.fullmatch(text)) for text in texts)
+    if syllables and alone and not _recur([text or "" for text in texts], names):
+        return True  # `ma` in ma1 and ma2, which no other name says
     said: dict[str, set[str]] = defaultdict(set)
     for name, text in zip(names, texts, strict=True):
         said[name] |= {text.casefold()} if text else set()

@@ -106,7 +106,8 @@ class Results:
         )
         if not tables:
             notice(
-                "No tone continua: they need a saved learner of Mandarin tones, and clear first tones."
+                "No tone continua: they need a saved learner of Mandarin tones, "
+                "and clear first tones."
             )
         return tables or {}
 

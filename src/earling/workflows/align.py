@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from earling.align import output
-from earling.align.corpus import Job
+from earling.align.corpus import AlignmentJob
 from earling.align.model import save_aligner as write_aligner
 from earling.align.tiers import Tiers
 from earling.align.utterances import Row
@@ -78,7 +78,7 @@ def align_corpus(
         files.paths, new = additions.paths, additions.new
         _check_destination(new, files, folder)
         # An aligner is trained on the whole corpus, however little of it is new.
-        job = Job.plan(
+        job = AlignmentJob.plan(
             found.utterances, lexicon, aligner, from_scratch, source.cache, source.encoding
         )
         if least_fit is not None:
@@ -118,7 +118,7 @@ def _check_destination(corpus: Corpus, files: Output, folder: "Folder") -> None:
 
 
 def _write_tiers(
-    job: Job, corpus: Corpus, write: Callable[[str, list[Tier]], None]
+    job: AlignmentJob, corpus: Corpus, write: Callable[[str, list[Tier]], None]
 ) -> tuple[dict[Utterance, list[Row]], output.Words]:
     """Each is written as soon as its last utterance is aligned, so that none waits in memory."""
     awaited = Counter(utterance.recording for utterance in corpus.utterances)

@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 
 import pandas as pd
 
-from earling.align.corpus import Job, aligned_by
+from earling.align.corpus import AlignmentJob, aligned_by
 from earling.align.output import Words, word_table
 from earling.core.corpus import Corpus, Skipped, describe_skipped, require_usable
 from earling.core.errors import EarlingError
@@ -242,7 +242,7 @@ def _given_units(
     if source.tiers or source.alignments:
         corpus = require_usable(with_labels(corpus, source, as_truth))
     elif (transcribed := corpus.where(lambda utterance: bool(utterance.text))).utterances:
-        job = Job.plan(transcribed.utterances, source.lexicon, None, False, source.cache)
+        job = AlignmentJob.plan(transcribed.utterances, source.lexicon, None, False, source.cache)
         corpus, words = aligned_by(job, transcribed)
     given = tagger_tasks(corpus, tagger, source, any_labels=True).corpus.tiers
     return replace(corpus, tiers={}) if source.tiers else corpus, dict(given), words
