@@ -8,9 +8,15 @@ import soundfile
 import soxr
 
 from earling.align.corpus import aligned
+from earling.align.fit import Verdict
+from earling.align.language import is_sentence
+from earling.align.mismatch import Match, without_stubs
+from earling.align.tiers import Said
+from earling.align.tones import pitch_cues
 from earling.core.errors import EarlingError
 from earling.corpora import read_corpus
 from earling.formats.textgrid import read_textgrid
+from earling.mandarin.text import mandarin_words
 from earling.synth import espeak, nonspeech
 from earling.workflows.align import align_corpus
 
@@ -92,10 +98,48 @@ def test_a_second_attempt_is_noted(tmp_path, first, whole, text, wanted):
 
 def test_a_word_that_is_skipped_in_a_slowly_read_list_is_not_said(tmp_path):
     said = ["bao1", "ma2", "shu4", "fei1", "hao3"]
-    slowly = (espeak.speak(word, "m3", 80, 50, 90)[0].astype("f") for word in said)
-    samples = np.concatenate([np.pad(soxr.resample(s, espeak.RATE, 16_000), 4000) for s in slowly])
+    samples = np.concatenate(read_slowly(" ".join(said)))
     note, _, starts = outcome(tmp_path, samples, "包。麻。茶。树。飞。好。")
     assert (note, list(starts)) == ("not said: 茶", said)
+
+
+def read_slowly(said):
+    words = (espeak.speak(word, "m3", 80, 50, 90)[0].astype("f") for word in said.split())
+    return [np.pad(soxr.resample(word, espeak.RATE, 16_000), 4000) for word in words]
+
+
+def test_a_list_after_music_keeps_the_last_attempt_at_a_word(tmp_path):
+    words = read_slowly("bao1 ma2 cha2 cha2 shu4 fei1 hao3")
+    music = np.resize(nonspeech.clip(4, np.random.default_rng(1)), 4 * 16_000)
+    parts = [music * words[0].std() / music.std(), *words]
+    note, _, starts = outcome(tmp_path, np.concatenate(parts), "包。麻。茶。树。看。飞。好。")
+    assert " ".join(starts) == "bao1 ma2 cha2 shu4 fei1 hao3"
+    assert starts["cha2"] > sum(map(len, parts[:4])) / 16_000
+    assert "not said: 看" in note and "repeat of 茶" in note
+
+
+def test_a_final_with_no_voice_has_no_pitch_to_choose_a_reading_by():
+    voice = np.sin(np.arange(4800) * 2 * np.pi * 150 / 16_000)
+    samples = np.r_[voice, np.random.default_rng(0).normal(0, 0.05, 8000)].astype("f")
+    assert pitch_cues(samples, [0, 5, 28]) is not None
+    assert pitch_cues(samples, [35, 42, 65]) is None
+
+
+def test_the_stub_of_a_syllable_beside_a_slow_one_is_not_said():
+    [word] = mandarin_words("老师")
+    stub, quick = (
+        Match(None, [Said(0, word, word.variants[0], [first, [80, 83, 86]])], [])
+        for first in ([0, 20, 80], [60, 68, 80])
+    )
+    [said] = without_stubs(stub).spoken
+    assert (said.word.text, said.unsaid, said.stop) == ("老", (1,), 80)
+    assert without_stubs(quick) == quick
+
+
+def test_a_learners_word_list_is_no_evidence_of_another_language():
+    poor = Verdict(True, "", 0.4)
+    assert is_sentence("ta1 men5 ming2 tian1, qu4 shang4 hai3", poor)
+    assert not is_sentence("ma1。ma3。zhong1wen2。cha2。lao3shi1。shu1", poor)
 
 
 def test_a_word_that_was_said_otherwise_has_the_least_confidence(tmp_path):

@@ -31,12 +31,19 @@ def listed(tmp_path, text, encoding="utf-8"):
         "妈妈 人 你好",
         "Lesson 3\n1. 媽媽 (māma) mother\n2. 人 rén man\n3、你好 nǐ hǎo - hello",
         "汉字,拼音,English\n妈妈,ma1 ma,mum\n人,ren2,man\n你好,ni3hao3,hello\n,,",
+        "生词表;;\n序号;生词;英文\n1;妈妈;mum\n2;人;man\n3;你好;hello",
+        "期中复习,\n汉字,Pinyin\n妈妈,māma\n人,rén\n你好,nǐhǎo",
+        "第三课 生词\n妈妈\n人\n你好",
         "1\tmāma\tmother\n2\trén\tman\n3\tnǐhǎo\thello",
     ],
 )
 def test_lists_as_teachers_write_them(tmp_path, text):
     items = listed(tmp_path, text, "utf-16")
     assert [(i.number, i.pinyin) for i in items] == [(1, "ma1ma5"), (2, "ren2"), (3, "ni3hao3")]
+
+
+def test_the_word_pinyin_is_no_heading(tmp_path):
+    assert len(listed(tmp_path, "人,rén,man\n拼音,pīnyīn,pinyin\n好,hǎo,good")) == 3
 
 
 def test_a_gloss_that_could_be_pinyin(tmp_path, capsys):

@@ -25,6 +25,7 @@ LEAST_FIT = 0.3
 AMPLE_PHONES = 16  # the fit of a shorter text is left more to chance, and is given some slack
 SHORT_SLACK = 1.5
 CHANCE_FIT, SKIPPED_FIT = 1.5, 0.2
+LISTED_CHOICE = 0.4  # an item of a list may choose its burst, but not a part of one
 SQUEEZED_FRAMES = 4.5  # for a phone, on average; the least possible is 3
 MISFIT = "the transcript does not fit the audio"
 
@@ -45,7 +46,8 @@ def judge(match: Match, least_fit: float) -> Verdict:
     extra = sum(e.stop - e.start for e in match.extras if not e.stop_word)
     skipped = match.skipped / (match.skipped + syllables)
     # Words that could choose their audio, or their text, fit better by chance: a few much better.
-    choice = min(1, 2 * extra / (extra + frames) + skipped / 2)
+    choice = min(2 * extra / (extra + frames), LISTED_CHOICE if match.listed else 1)
+    choice = min(1, choice + skipped / 2)
     chance = CHANCE_FIT * (phones / 2) ** -0.75 + min(skipped, SKIPPED_FIT)
     slack = SHORT_SLACK * max(0, phones**-0.5 - AMPLE_PHONES**-0.5)
     problem = ""

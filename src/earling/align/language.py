@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from math import isnan
 
 from earling.align.fit import MISFIT, Verdict
+from earling.align.lists import is_list
 from earling.align.text import Language
 from earling.core.errors import EarlingError
 from earling.mandarin.characters import HAN
@@ -19,6 +20,7 @@ POOR_MARGIN = 0.28  # above the least fit
 POOR_SHARE = 0.7
 _HAN = re.compile(f"[{HAN}]")
 _SYLLABLE = re.compile(f"[{HAN}]|[aeiouv][aeiouv\u0300-\u036f]*")
+_STOP = re.compile("[.,;!?、。]")
 _CANTONESE = re.compile("[嘅咗唔啲冇哋喺嚟佢嘢咁噉嗰睇乜啱咩㗎喎啫]")
 _FIX = "For another language, pass --lexicon with its dictionary, or --lexicon spelling."
 
@@ -44,10 +46,11 @@ def foreign_share(text: str, language: Language) -> float:
 
 
 def is_sentence(text: str, verdict: Verdict) -> bool:
-    """It was tried against its audio, and is long enough for the fit to tell."""
-    syllables = _SYLLABLE.findall(unicodedata.normalize("NFD", text))
+    """It was tried against its audio, and is long enough for the fit to tell, and no word list."""
+    phrases = _STOP.split(unicodedata.normalize("NFKD", text))
+    sizes = [size for phrase in phrases if (size := len(_SYLLABLE.findall(phrase)))]
     tried = not isnan(verdict.fit) or verdict.note.startswith(MISFIT)
-    return tried and len(syllables) >= SENTENCE_SYLLABLES
+    return tried and sum(sizes) >= SENTENCE_SYLLABLES and not is_list(sizes)
 
 
 def check_fits(sentences: Sequence[Verdict], least_fit: float) -> None:

@@ -36,7 +36,7 @@ REPEAT_SYLLABLES = 8  # on each side
 REPEAT_SHARE = 0.6  # of a gap's speech that they must cover, and of the other words' fit
 QUIET_DB, VOWEL_DB = -12, -4  # from the talker's level; bystanders and hums are below it
 # The rest are numbers of frames.
-USUAL_PHONE, SLOW_PHONE, LONGEST_PHONE = 9, 18, 90
+STUB_PHONE, USUAL_PHONE, SLOW_PHONE, LONGEST_PHONE = 4, 9, 18, 90
 LEEWAY = 10  # by which a word may move when it is aligned again
 EXTRA_SPEECH = 15  # fewer may belong to the word beside them
 SYLLABLE_VOICING = range(5, 60)
@@ -76,6 +76,7 @@ class Match(NamedTuple):
     spoken: list[Said]
     extras: list[Extra]
     skipped: int = 0  # syllables
+    listed: bool = False  # its words took whole bursts of sound
 
     @property
     def evidence(self) -> float:
@@ -94,7 +95,26 @@ def matches(aligner: Aligner, takes: Sequence[Take], least_fit: float) -> Iterat
             [frames] = adapted(aligner, [frames], [take.sound], [graph])
             path = decode(aligner, graph, frames, take.sound.loud)
         match = _checked(aligner, take, frames, graph, path, least_fit)
-        yield _without_squeezed(aligner, take, frames, match, least_fit)
+        yield without_stubs(_without_squeezed(aligner, take, frames, match, least_fit))
+
+
+def without_stubs(match: Match) -> Match:
+    """In slow speech, a syllable of a longer word that is as short as can be was not said."""
+    paces = [[(own[-1] - own[0]) / (len(own) - 1) for own in said.edges] for said in match.spoken]
+    if not paces or median_high(pace for own in paces for pace in own) < SLOW_PHONE:
+        return match
+    spoken, skipped = [], match.skipped
+    for said, own in zip(match.spoken, paces, strict=True):
+        stubs = tuple(at for at, pace in enumerate(own) if pace < STUB_PHONE)
+        written = len(said.word.variants[0].syllables)
+        if said.unsaid or not 0 < len(stubs) < len(own) == written:
+            spoken.append(said)
+            continue
+        word = without(said.word._replace(variants=(said.variant,)), stubs)
+        edges = [kept for at, kept in enumerate(said.edges) if at not in stubs]
+        spoken.append(said._replace(word=word, variant=word.variants[0], edges=edges, unsaid=stubs))
+        skipped += len(stubs)
+    return match._replace(spoken=spoken, skipped=skipped)
 
 
 def _checked(

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from scipy.special import softmax
 
 from earling.acoustics.contours import Contour
+from earling.acoustics.tracks import PITCH_GRID
 from earling.align.arrays import Doubles, Floats
 from earling.align.features import FRAME_TICKS, GRID
 from earling.align.tiers import Said
@@ -19,23 +21,34 @@ from earling.mandarin.words import Variant
 
 WEIGHTS = Path(__file__).with_name("tones.safetensors")
 MOST_COST = 2.5  # pitch is too weak a witness to overrule longer odds
+LEAST_VOICED = 4  # frames of pitch; with fewer, the contour would be its neighbours'
 AROUND = 30  # frames on each side, which give the speaker's register
 
 
 def pitch_cues(samples: Floats, edges: Sequence[int]) -> Floats | None:
-    """The contours of a syllable's final and of what surrounds it. None if nothing is voiced."""
+    """The contours of a syllable's final and of what surrounds it. None if it has no voice."""
     first = max(0, edges[0] - AROUND)
     contour = Contour.of(samples[first * GRID.hop : (edges[-1] + AROUND) * GRID.hop])
     start = np.array([edges[1], edges[0] - AROUND // 2]) - first
     end = np.array([edges[-1], edges[-1] + AROUND // 2]) - first
-    shapes = contour.shapes(start * FRAME_TICKS, end * FRAME_TICKS)
-    return np.r_[np.tanh(shapes).ravel(), 1] if shapes.any() else None
+    final = contour.semitones[
+        start[0] * GRID.hop // PITCH_GRID.hop : end[0] * GRID.hop // PITCH_GRID.hop
+    ]
+    if np.isfinite(final).sum() < LEAST_VOICED:
+        return None
+    return np.r_[np.tanh(contour.shapes(start * FRAME_TICKS, end * FRAME_TICKS)).ravel(), 1]
 
 
 @cache
 def _weights() -> Doubles:
     """From cues to the log odds of surface tones 1 to 5, were all equally common."""
     return safetensors.numpy.load_file(WEIGHTS)["weights"]
+
+
+def tone_chances(samples: Floats, edges: Sequence[int]) -> Doubles:
+    """Of tones 1 to 5."""
+    cues = pitch_cues(samples, edges)
+    return np.asarray(softmax(np.zeros(5) if cues is None else cues @ _weights()))
 
 
 def with_spoken_tones(spoken: Sequence[Said], samples: Floats) -> list[Said]:

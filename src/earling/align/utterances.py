@@ -19,6 +19,7 @@ from earling.align.fit import (
 )
 from earling.align.graph import STATES_PER_PHONE, fewest_frames
 from earling.align.language import foreign_share
+from earling.align.lists import match_list
 from earling.align.mismatch import Extra, Match, Take, matches
 from earling.align.model import Aligner
 from earling.align.sentences import LONG_FRAMES, Sentence, find_sentences, gaps
@@ -130,7 +131,12 @@ def align_group(
     for utterance in group:
         try:
             take = prepare(utterance, language)
-            planned.append((utterance, take, sentences_of(take, aligner)))
+            if language.mandarin and (listed := _as_list(take, aligner, least_fit)):
+                outcomes[utterance.id] = _outcome(
+                    utterance, take, [_all(take)], [listed], language, least_fit
+                )
+            else:
+                planned.append((utterance, take, sentences_of(take, aligner)))
         except UnusableError as error:
             refusal = _whole(utterance, Verdict(False, str(error)))
             outcomes[utterance.id] = AlignedUtterance({}, [refusal], [])
@@ -140,6 +146,12 @@ def align_group(
         own = list(islice(results, len(sentences)))
         outcomes[utterance.id] = _outcome(utterance, take, sentences, own, language, least_fit)
     return [outcomes[utterance.id] for utterance in group]
+
+
+def _as_list(take: Take, aligner: Aligner, least_fit: float) -> Match | None:
+    match = match_list(aligner, take)
+    match = match and with_confidence(match)
+    return match if match and judge(match, least_fit).aligned else None
 
 
 def _outcome(
@@ -205,7 +217,11 @@ def _word_rows(
 def sentences_of(take: Take, aligner: Aligner) -> list[Sentence]:
     if len(take.sound.loud) > LONG_FRAMES:
         return find_sentences(aligner, take.sound, take.words)
-    return [Sentence(slice(0, len(take.words)), slice(0, len(take.sound.loud)))]
+    return [_all(take)]
+
+
+def _all(take: Take) -> Sentence:
+    return Sentence(slice(0, len(take.words)), slice(0, len(take.sound.loud)))
 
 
 def _whole(utterance: Utterance, verdict: Verdict) -> Row:
@@ -225,7 +241,7 @@ def _rows(
     kept: Sequence[Said],
 ) -> list[Row]:
     """A long recording stands if most of its words, or of its speech, are matched."""
-    if len(take.sound.loud) <= LONG_FRAMES:
+    if list(sentences) == [_all(take)]:
         return [_whole(utterance, verdicts[0])]
     pairs = list(zip(sentences, verdicts, strict=True))
     total = sum(not word.optional for word in take.words)

@@ -60,8 +60,9 @@ def with_word_list(corpus: Corpus, texts: Mapping[Item, str], find_speakers: boo
         )
         corpus = replace(corpus, speakers_from="from the names of the folders and files")
     notice(
-        f"Word list: {len(items):,} words. Recordings of the whole list: "
-        f"{len(speakers) - len(said):,}. Of one word, by their names: {len(said):,}."
+        f"Word list: {len(items):,} words, from {texts[items[0]]} to {texts[items[-1]]}. "
+        f"Recordings of the whole list: {len(speakers) - len(said):,}. "
+        f"Of one word, by their names: {len(said):,}."
     )
     utterances = (
         replace(u, text=said.get(u, whole_list), speaker=speaker, split="")

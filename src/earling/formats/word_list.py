@@ -21,7 +21,12 @@ _NUMBER = re.compile(r"\s*\(?(\d+)(?:[.),;、:\t]|\s(?!\d))(?!\d+\s*[^\W\d])\s*|
 _CELL = re.compile(r"[\t,;()\[\]/|=\"]| {2,}| [-–—] |: ")
 _CHARACTERS = re.compile(f"\\d*[{HAN}](?:[{HAN}\\d ,、。?!]*[{HAN}])?")
 _LATIN = re.compile(f"[^\\W\\d_{HAN}](?:[^\\W_{HAN}]|['’:-](?=\\w))*")
-_HEADING = re.compile(r"#|(?!.*\d\s*$).*(拼音|pinyin)\b.*[\t,;]|.*[\t,;]\W*(拼音|pinyin)\b", re.I)
+_COLUMNS = re.compile(r"(?!.*\d\s*$).*(拼音|pinyin)\b.*[\t,;]|.*[\t,;]\W*(拼音|pinyin)\b", re.I)
+_HEADING = re.compile(
+    f"#|第\\s*[\\d一二三四五六七八九十]+\\s*(?:[课課]|[单單]元)[\\s:]+\\w|{_COLUMNS.pattern}", re.I
+)
+_TONED = re.compile("pīnyīn|pin1|^\\d", re.I)  # 拼音 as a word of the list
+MOST_TITLES = 3  # lines
 
 
 class Item(NamedTuple):
@@ -49,8 +54,13 @@ def read_word_list(path: Path, encoding: str | None = None) -> list[Item]:
     if len(lines) == 1 and not (_CHARACTERS.search(lines[0]) and _LATIN.search(lines[0])):
         lines = re.split(r"\s*[,;、\t]\s*" if re.search("[,;、\t]", lines[0]) else " +", lines[0])
     items, others = list[Item](), []
-    for line in filter(None, lines):
-        if item := None if _HEADING.match(line) else _item(line, len(items) + 1, path):
+    titles = _titles(lines := list(filter(None, lines)))
+    for at, line in enumerate(lines):
+        if (
+            item := None
+            if at < titles or (_HEADING.match(line) and not _TONED.search(line))
+            else _item(line, len(items) + 1, path)
+        ):
             items.append(item)
         else:
             others.append(line)
@@ -62,6 +72,17 @@ def read_word_list(path: Path, encoding: str | None = None) -> list[Item]:
     if others:
         notice(f"{path}: these lines are not taken as words: {', '.join(map(repr, others[:10]))}")
     return items
+
+
+def _titles(lines: Sequence[str]) -> int:
+    """How many lines head the list: down to its column names, or to where its numbering starts."""
+    top = lines[:MOST_TITLES]
+    columns = [
+        at + 1 for at, line in enumerate(top) if _COLUMNS.match(line) and not _TONED.search(line)
+    ]
+    numbers = [found and (found[1] or found[2]) for found in map(_NUMBER.match, lines)]
+    first = [at for at, own in enumerate(numbers[: MOST_TITLES + 1]) if own and int(own) == 1]
+    return max(columns[:1] + first[:1], default=0)
 
 
 def _item(line: str, place: int, path: Path) -> Item | None:
