@@ -20,7 +20,7 @@ import pandas as pd
 import soundfile
 
 from earling.align import fit
-from earling.align.corpus import Job
+from earling.align.corpus import AlignmentJob
 from earling.align.utterances import AlignedUtterance
 from earling.core import audio
 from earling.core.corpus import Utterance
@@ -106,7 +106,7 @@ def unchanged(outcomes: Mapping[Utterance, AlignedUtterance], corpus: Path) -> N
         )
 
 
-def calibration(job: Job, utterances: Sequence[Utterance]) -> None:
+def calibration(job: AlignmentJob, utterances: Sequence[Utterance]) -> None:
     sys.path.append(str(Path(__file__).parents[1] / "scripts"))
     from train_aligner import confidence_examples, read_takes
 
@@ -124,7 +124,7 @@ def main() -> None:
     options, random = parser.parse_args(), np.random.default_rng(0)
     utterances = read_corpus(options.corpus).of_split(options.split).utterances
     with tempfile.TemporaryDirectory() as work:
-        job = replace(Job.plan(utterances, None, None, False, work), built_in=False)
+        job = replace(AlignmentJob.plan(utterances, None, None, False, work), built_in=False)
         outcomes = dict(job.outcomes(utterances))
         unchanged(outcomes, options.corpus)
         whole = [u for u, o in outcomes.items() if not o.rows[0].verdict.note and o.words[3:]]

@@ -13,7 +13,7 @@ import soundfile
 
 import earling
 from earling import EarlingError, Run, load_run
-from earling.align.corpus import Job
+from earling.align.corpus import AlignmentJob
 from earling.core.segments import Interval, Tier
 from earling.formats.textgrid import read_textgrid, write_textgrid
 from earling.learners.tagger import load_tagger, save_tagger
@@ -206,13 +206,13 @@ def align(tmp_path):
 @pytest.fixture
 def aligned(monkeypatch):
     """The utterances that reach the aligner."""
-    seen, outcomes = [], Job.outcomes
+    seen, outcomes = [], AlignmentJob.outcomes
 
     def watched(job, utterances):
         seen.extend(utterance.id for utterance in utterances)
         return outcomes(job, utterances)
 
-    monkeypatch.setattr(Job, "outcomes", watched)
+    monkeypatch.setattr(AlignmentJob, "outcomes", watched)
     return seen
 
 

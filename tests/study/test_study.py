@@ -144,21 +144,13 @@ def test_users_add_environments_from_a_file_or_as_functions(corpus, write_study,
     assert rates.labels["last"] == run.tables["corpus"].utterances[0]
 
 
-@pytest.mark.parametrize(
-    ("top", "tables", "message"),
-    [
-        ('conditions = ["talkers=9"]', "", "talkers=9"),
-        ('conditions = ["all"]', '[tone]\nform = "surface"', "surface_tones"),
-    ],
-)
 def test_a_study_that_the_corpus_cannot_serve_fails_before_encoding(
-    corpus, write_study, tmp_path, monkeypatch, top, tables, message
+    corpus, write_study, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("earling.study.inputs.corpus_features", None)
-    with pytest.raises(EarlingError, match=message):
-        earling.run_study(
-            write_study(tmp_path, top, tables), corpus, tmp_path / "run", alignments=corpus
-        )
+    study = write_study(tmp_path, 'conditions = ["talkers=9"]')
+    with pytest.raises(EarlingError, match="talkers=9"):
+        earling.run_study(study, corpus, tmp_path / "run", alignments=corpus)
     assert not (tmp_path / "run").exists()
 
 

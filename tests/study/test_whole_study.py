@@ -78,7 +78,7 @@ def test_every_probe_has_a_table_and_a_figure(run):
     assert figures == {f"{name}.{kind}" for name in names.split() for kind in ("svg", "pdf")}
     assert run.report.read_text("utf-8").count("<svg") == len(names.split())
     assert set(run.tables["boundary"].learner) == {"frozen", "single-frame"}
-    assert run.tables["layers", "continua"].layer.tolist() == [0, 1, 2] * 2
+    assert run.tables["layers"].layer.tolist() == [0, 1, 2] * 2
     recalled = run.tables["memorisation"].set_index(["task", "condition", "measure"]).value
     assert recalled["tone", "all", "shown"] == recalled["tone", "all", "true"]
     assert recalled["tone", "wrong=90%", "shown"] > recalled["tone", "wrong=90%", "true"]

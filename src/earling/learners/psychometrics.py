@@ -116,7 +116,11 @@ def fit_curve(steps: ArrayLike, shares: ArrayLike) -> Curve:
 
 
 def _logistic(x: Values, parameters: Values) -> Values:
-    return np.asarray(expit(np.exp(parameters[:, 1:]) * (x - parameters[:, :1])))
+    # Vectorised along the curves, which are many, and through tanh, which is faster than expit.
+    return (
+        np.asarray(1 + np.tanh(np.exp(parameters[:, 1]) / 2 * (x[:, None] - parameters[:, 0]))).T
+        / 2
+    )
 
 
 def _parameter_range(x: Values, steepest: float) -> Values:

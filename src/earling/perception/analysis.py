@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from earling.core.parallel import thread_map
 from earling.learners import psychometrics
 from earling.learners.bootstrap import FEWEST_TALKERS, ratio
 from earling.learners.psychometrics import Values
@@ -57,17 +58,21 @@ def analyse(design: Design, responses: Responses, ids: pd.Series) -> dict[str, p
     rows: dict[str, list[Row]] = defaultdict(list)
     alike: dict[tuple[Contrast, tuple[float, ...]], list[Mapping[str, Curves]]] = defaultdict(list)
     asked: dict[Contrast, list[Mapping[str, pd.DataFrame]]] = defaultdict(list)
+    to_fit: list[tuple[str, Contrast, Values, Sequence[Mapping[str, Curves]]]] = []
     for name, steps in design.steps.dropna().groupby(design.series, sort=False):
         if len(played := steps.index.intersection(ids.index)):
             contrast, levels = design.contrast(played, means), np.unique(steps)
             asked[contrast].append(answers := _answers(design, responses, played, contrast))
             curves = dict(_curves(answers, responses, contrast, steps, ids))
             alike[contrast, tuple(levels)].append(curves)
-            _add_curves(rows, str(name), contrast, levels, [curves])
+            to_fit.append((str(name), contrast, levels, [curves]))
     pooled = {key: group for key, group in alike.items() if len(group) > 1}
     for number, ((contrast, shared), group) in enumerate(pooled.items(), 1):
         name = f"mean of {len(group)}" + (f" (set {number})" if len(pooled) > 1 else "")
-        _add_curves(rows, name, contrast, np.array(shared), group)
+        to_fit.append((name, contrast, np.array(shared), group))
+    for fitted in thread_map(lambda series: _curve_rows(*series), to_fit):
+        for table, own_rows in fitted.items():
+            rows[table] += own_rows
     by_stimulus = len(design.cues) or len(design.answers) or len(design.shares)
     if by_stimulus and not asked:
         contrast = design.contrast(ids.index, means)
@@ -121,14 +126,11 @@ def _curves(
         yield model, Curves(*_share(means, posteriors.columns, contrast), distances, predicted)
 
 
-def _add_curves(
-    rows: Mapping[str, list[Row]],
-    name: str,
-    contrast: Contrast,
-    steps: Values,
-    series: Sequence[Mapping[str, Curves]],
-) -> None:
+def _curve_rows(
+    name: str, contrast: Contrast, steps: Values, series: Sequence[Mapping[str, Curves]]
+) -> dict[str, list[Row]]:
     """Of one series, or of the mean of several. That keeps to the series with the most steps."""
+    rows: dict[str, list[Row]] = defaultdict(list)
     for model in dict.fromkeys(model for own in series for model in own):
         own = [curves[model] for curves in series if model in curves]
         known = max((np.isfinite(curves.shares) for curves in own), key=np.sum)
@@ -152,6 +154,7 @@ def _add_curves(
         )
         pairs = zip(steps[:-2], steps[2:], mean.distances, mean.predicted, strict=True)
         rows["discrimination"].extend((*key, *at) for at in pairs)
+    return rows
 
 
 def _notes(shares: Values, pair: Values, contrast: Contrast) -> Iterator[str]:
