@@ -33,6 +33,7 @@ def run(speech, write_study, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(head, "FEWEST_STEPS", 60)
         patch.setattr("earling.learners.self_training.ROUND_STEPS", 20)
+        patch.setattr("earling.study.probes.continua.MOST_ERROR", 3)  # these voices are rough
         return earling.run_study(study, speech, folder / "run", alignments=speech)
 
 
@@ -84,11 +85,11 @@ def test_every_probe_has_a_table_and_a_figure(run):
     assert recalled["tone", "wrong=90%", "shown"] > recalled["tone", "wrong=90%", "true"]
 
 
-def test_a_learner_of_pitch_finds_a_boundary_between_level_and_falling_tones(run):
+def test_a_learner_of_pitch_finds_a_boundary_between_level_and_rising_tones(run):
     found = run.tables["continua"].set_index(["learner", "continuum", "measure"]).value.sort_index()
-    assert 1 < found["pitch", "1 to 4", "boundary"].item() < 9
-    assert found["pitch", "1 to 4", "slope"].item() > 0
-    assert found["majority", "1 to 4"].isna().all()
+    assert 1 < found["pitch", "1 to 2", "boundary"].item() < 9
+    assert found["pitch", "1 to 2", "slope"].item() > 0
+    assert found["majority", "1 to 2"].isna().all()
 
 
 def test_one_setting_switches_to_finetuning_with_its_probes(speech, write_study, tmp_path):
