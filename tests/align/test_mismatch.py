@@ -66,12 +66,14 @@ def test_a_recording_that_ends_inside_a_word_keeps_what_was_said(tmp_path):
 
 @pytest.mark.parametrize("before", ["speech", "music"])
 def test_sound_before_the_text_gets_a_note_and_no_labels(tmp_path, before):
-    speech, lead = spoken(SAID), spoken("ru2 guo3 xia4 yu3")
+    # A synthetic voice fits poorly, so it takes a longer text to be told from chance.
+    said, text = SAID + " ran2 hou4 chi1 fan4 he1 cha2 ting1 yin1 yue4", TEXT + "然后吃饭喝茶听音乐"
+    speech, lead = spoken(said), spoken("ru2 guo3 xia4 yu3")
     if before == "music":
         lead = np.resize(nonspeech.clip(4, np.random.default_rng(1)), 10 * 16_000)
         lead *= speech.std() / lead.std()
-    note, _, starts = outcome(tmp_path, np.r_[lead, speech], TEXT)
-    assert " ".join(starts) == SAID
+    note, _, starts = outcome(tmp_path, np.r_[lead, speech], text)
+    assert " ".join(starts) == said
     assert starts["ta1"] == pytest.approx(len(lead) / 16_000 + 0.2, abs=0.15)
     assert "is not transcribed" in note
 
