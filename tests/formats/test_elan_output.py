@@ -94,3 +94,9 @@ def test_a_file_from_a_script_loses_no_tier_and_no_sibling(tmp_path):
     _, first, second = read_elan(tmp_path / "a.eaf")
     assert first.intervals == [(100_000, 500_000, "mother"), (500_000, 900_000, "mum")]
     assert second == Tier("gloss", [])
+
+
+def test_times_from_numpy_are_written_as_plain_numbers(tmp_path):
+    start, end, last = np.array([200_000, 500_000, 1_000_000])
+    write_textgrid(tmp_path / "a.TextGrid", [Tier("words", [Interval(start, end, "妈")])], last)
+    assert read_textgrid(tmp_path / "a.TextGrid") == [WORDS]

@@ -93,7 +93,7 @@ def _with_gaps(intervals: Sequence[Interval], start: int, end: int) -> list[Inte
             filled.append(Interval(start, interval.start, ""))
         filled.append(interval)
         start = interval.end
-    return filled + [Interval(start, end, "")] * (start < end)
+    return [*filled, Interval(start, end, "")] if start < end else filled
 
 
 def _seconds(ticks: int) -> str:
