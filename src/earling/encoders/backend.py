@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earling.core.errors import EarlingError
+from earling.encoders import processor
 
 Array = Any  # frames by channels: NumPy's or torch's, as the backend has them
 Weights = NDArray[np.float32]
@@ -55,12 +56,7 @@ def gpu() -> str | None:
 
 def integer_precision() -> Precision | None:
     """That of this package's kernels, unless torch is the faster on this machine."""
-    from earling.encoders.kernels.vectors import HAS_AVX2, HAS_AVX512, HAS_VNNI
-
-    if gpu() or not HAS_AVX2:
-        return None
-    # Without VNNI, full 8-bit products saturate. int7's tile is laid out for AVX2's registers.
-    return "int8" if HAS_VNNI else "int16" if HAS_AVX512 else "int7"
+    return None if gpu() else processor.integer_precision()
 
 
 def choose_backend(precision: Precision | None = None, needs_torch: bool = False) -> Backend:
