@@ -51,7 +51,7 @@ def earling(model: str, folder: Path, layers: tuple[int, int], batch: float) -> 
     shown = np.random.default_rng(0).integers(CLASSES, size=len(points))
     labels = {"": Labels(points.rows, points.time, shown, ("",) * CLASSES)}
     learner, count = (
-        Finetuning(encoder.checkpoint, below, labels, plan, 0),
+        Finetuning(encoder.checkpoint, below, labels, plan, 0, plan.route(encoder)),
         round(corpus.seconds / batch),
     )
 

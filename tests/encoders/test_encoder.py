@@ -9,7 +9,6 @@ from safetensors.torch import load_file, save_file
 from earling import EarlingError
 from earling.core import audio
 from earling.core.storage import digest, file_digest
-from earling.encoders.backend import gpu
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder
 from earling.encoders.torch_backend import TorchBackend
 from tests.models import LARGE, ODD, WAVLM, cosine, noise, reference_states, save_model
@@ -59,14 +58,6 @@ def test_torch_attention_matches_transformers_padded_or_not(
     encoder = on_torch(model, "cpu") if architecture is ODD else Encoder(model)
     found = np.concatenate(states(encoder, WAVEFORMS), axis=1)
     np.testing.assert_allclose(found, expected, atol=3e-3, rtol=2e-3)
-
-
-@pytest.mark.skipif(not gpu(), reason="needs a GPU")
-def test_the_gpu_is_chosen_and_matches_transformers(tiny_model):
-    encoder = Encoder(tiny_model)
-    assert encoder.backend.device.type == gpu()
-    expected = np.concatenate(reference_states(tiny_model, WAVEFORMS), axis=1)
-    assert cosine(np.concatenate(states(encoder, WAVEFORMS), axis=1), expected) > 0.9999
 
 
 @pytest.mark.parametrize("precision", ["int7", "int8", "int16"])

@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.special import erf, softmax
 
-from earling.encoders.backend import choose_backend
+from earling.encoders.arithmetic import choose_route
 from earling.encoders.kernels import vectors
 from earling.encoders.kernels.activations import gelu_and_steepness, through_gelu
 from earling.encoders.kernels.backend import CpuBackend
@@ -77,7 +77,8 @@ def test_attention_matches_numpy(frames, heads, size):
 
 
 def test_the_processor_chooses_the_precision(monkeypatch):
-    monkeypatch.setattr("earling.encoders.backend.gpu", lambda: None)
+    monkeypatch.setattr("earling.encoders.arithmetic.gpu", lambda: None)
+    monkeypatch.setattr("earling.encoders.arithmetic.fault", lambda *_: "")
     for avx2, avx512, vnni, precision in [
         (True, True, True, "int8"),
         (True, False, True, "int8"),
@@ -88,7 +89,7 @@ def test_the_processor_chooses_the_precision(monkeypatch):
         monkeypatch.setattr(vectors, "HAS_AVX512", avx512)
         monkeypatch.setattr(vectors, "HAS_AVX2", avx2)
         monkeypatch.setattr(vectors, "HAS_VNNI", vnni)
-        assert choose_backend().precision == precision
+        assert choose_route().precision == precision
 
 
 @pytest.mark.skipif(not vectors.HAS_AVX512 and not vectors.HAS_VNNI, reason="this is that kind")

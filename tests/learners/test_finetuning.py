@@ -9,7 +9,8 @@ import transformers
 
 from earling.core.frames import Frames, Grid
 from earling.core.labels import Labels, Points
-from earling.encoders.backend import gpu
+from earling.encoders.arithmetic import PLAIN as TORCH
+from earling.encoders.arithmetic import Arithmetic, choose_route, gpu
 from earling.encoders.checkpoint import Checkpoint, Finetuned
 from earling.encoders.encoder import Encoder
 from earling.learners.finetuning.batches import batches
@@ -35,7 +36,12 @@ def odd_model(tmp_path_factory):
 def learner(checkpoint, **settings):
     usual = {"layers": (2, 2), "updates": 60, "learning_rate": 5e-3, "batch_seconds": 5}
     return Finetuning(
-        checkpoint, BELOW, {"tone": shown()}, FinetuningSettings(**PLAIN | usual | settings), 0
+        checkpoint,
+        BELOW,
+        {"tone": shown()},
+        FinetuningSettings(**PLAIN | usual | settings),
+        0,
+        TORCH,
     )
 
 
@@ -56,7 +62,10 @@ def gradients(model, first, precision):
         total += (found.last_hidden_state[0] * direction[: below.shape[1]]).sum()
     total.backward()
     network = Network(
-        Checkpoint(model), FinetuningSettings(layers=(first, 2), precision=precision), {}
+        Checkpoint(model),
+        FinetuningSettings(layers=(first, 2), precision=precision),
+        {},
+        choose_route(Arithmetic(precision)),
     )
     direction = torch.cat([own[: len(x)] for own, x in zip(directions, inputs, strict=True)])
     (network.states(inputs) * network.tensor(direction.numpy())).sum().backward()
@@ -123,10 +132,12 @@ def test_labels_follow_their_frames_into_other_speeds():
         for speed in (1, 1.25)
     }
     below, points = FrozenFrames(by_speed, {"long": 70.0}), Points.of({"long": times})
-    (example,) = below.examples(points)
+    (example,) = below.examples(points, reach=500_000)
     for speed in by_speed:
         sped = example._replace(speed=speed)
-        found = below.frames(sped)[below.rows(sped, points), 0]
+        frames, (rows,) = below.heard(sped, points)
+        found = frames[rows, 0]
+        assert len(frames) == pytest.approx(69 * 50 / speed, abs=2)
         np.testing.assert_allclose(found, times, atol=speed * 10_000)
 
 
@@ -135,7 +146,10 @@ def test_labels_follow_their_frames_into_other_speeds():
 def test_a_trained_network_is_an_encoder_again(tmp_path, architecture, first):
     encoder = Encoder(save_model(tmp_path, **ODD | architecture), "float32")
     settings = FinetuningSettings(layers=(first, 2), precision="float32")
-    network, frozen = Network(encoder.checkpoint, settings, {}), FrozenLayers(encoder, first, 1)
+    network, frozen = (
+        Network(encoder.checkpoint, settings, {}, TORCH),
+        FrozenLayers(encoder, first, 1),
+    )
     for parameter in network.parameters:
         parameter.data += 0.05 * torch.randn(parameter.shape, generator=torch.manual_seed(0))
     ((_, below),) = frozen.encode([("", WAVEFORMS[0])], [frozen.layer])

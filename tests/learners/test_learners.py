@@ -1,5 +1,6 @@
 """The learners, on frames that hold their class in a few noisy directions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -71,9 +72,8 @@ def accuracy(listener):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_the_frozen_head_learns_at_either_precision(frames, monkeypatch, dtype):
-    for module in (head, table):
-        monkeypatch.setattr(module, "working_type", lambda: dtype)
-    assert accuracy(head.frozen(frames, shown(), RECIPE, seeded())) > 0.97
+    monkeypatch.setattr(table, "working_type", lambda _: dtype)
+    assert accuracy(head.frozen(replace(frames), shown(), RECIPE, seeded())) > 0.97
 
 
 def test_context_never_crosses_into_another_utterance(frames):
@@ -86,7 +86,18 @@ def test_context_never_crosses_into_another_utterance(frames):
 def test_a_table_too_large_for_memory_holds_the_same_frames(frames, monkeypatch, tmp_path):
     monkeypatch.setattr(table, "MEMORY_BYTES", 0)
     monkeypatch.chdir(tmp_path)
-    assert torch.equal(build().block("u7"), frames.block("u7"))
+    monkeypatch.setattr(table, "POOL_BYTES", 100_000)
+    monkeypatch.setattr("earling.learners.table_file.MOST_RESIDENT", -(2**40))
+    filed = build()
+    assert filed.values.dtype == torch.int8
+    torch.testing.assert_close(
+        *(t.block("u7").float() for t in (filed, frames)), atol=0.08, rtol=0.01
+    )
+    rows = filed.rows(shown())
+    order = filed.shuffled(rows, seeded())
+    assert sorted(order) == list(range(len(rows)))
+    assert len((rows[order[:100]] // table.STRETCH_ROWS).unique()) <= 5  # of 28
+    assert accuracy(head.frozen(filed, shown(), RECIPE, seeded())) > 0.97
     assert not list(tmp_path.iterdir())
 
 
@@ -106,7 +117,8 @@ def test_talker_normalisation_undoes_a_talkers_shift_and_scale(monkeypatch):
 
 def test_ridges_closed_form_is_leaving_each_example_out(frames, monkeypatch):
     monkeypatch.setattr("earling.learners.ridge.PENALTIES", (30.0,))
-    monkeypatch.setattr(table, "working_type", lambda: torch.float32)
+    monkeypatch.setattr(table, "working_type", lambda _: torch.float32)
+    frames = replace(frames)
     rows, offsets = frames.rows(shown())[:60], torch.tensor([0])
     x, y = (
         frames.around(rows, offsets),

@@ -1,15 +1,15 @@
 """`earling encode`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from earling.cli.options import OVERWRITE, READING, CorpusFolder, with_options
+from earling.cli.options import ARITHMETIC, OVERWRITE, READING, CorpusFolder, with_options
 from earling.cli.printing import counted, print_skipped
 
 
-@with_options(READING | OVERWRITE)
+@with_options(READING | ARITHMETIC | OVERWRITE)
 def encode(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where <utterance>.npy goes.")],
@@ -17,10 +17,6 @@ def encode(
     model: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="A hub name or a folder. [default: wav2vec 2.0 Base]"),
-    ] = None,
-    precision: Annotated[
-        Literal["int7", "int8", "int16", "float32"] | None,
-        typer.Option(help="Run on the processor at this precision. [default: the fastest]"),
     ] = None,
     **options: Any,
 ) -> None:
@@ -32,7 +28,6 @@ def encode(
         out=out,
         layer=layer,
         model=model or workflow.DEFAULT_MODEL,
-        precision=precision,
         **options,
     )
     print_skipped(done.skipped)

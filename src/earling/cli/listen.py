@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from earling.cli.options import LABELLING, OVERWRITE, Encoding, Overwrite, RunFolder, with_options
+from earling.cli.options import (
+    LEARNING,
+    OVERWRITE,
+    Device,
+    Encoding,
+    Overwrite,
+    Precision,
+    RunFolder,
+    with_options,
+)
 from earling.cli.printing import counted, print_left_out
 from earling.core.errors import EarlingError
 from earling.core.progress import notice
@@ -52,6 +61,8 @@ def listen(
     ] = None,
     unit: UnitOption = None,
     encoding: Encoding = None,
+    device: Device = None,
+    precision: Precision = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Play stimuli to learners: identification, discrimination and cue weights."""
@@ -67,6 +78,8 @@ def listen(
         labels=_parts(labels),
         cues=[name for own in cue or () for name in _parts(own)],
         people=people,
+        device=device,
+        precision=precision,
         unit=unit,
         encoding=encoding,
         overwrite=overwrite,
@@ -133,7 +146,7 @@ def continuum(
 
 
 @app.command()
-@with_options(LABELLING | OVERWRITE)
+@with_options(LEARNING | OVERWRITE)
 def abx(
     items: Annotated[
         Path, typer.Argument(metavar="ITEMS", help="A corpus, or a table of stimuli.")

@@ -26,6 +26,18 @@ Encoding = Annotated[
     str | None,
     typer.Option("--encoding", metavar="NAME", help="Of text that is not Unicode, as in gb18030."),
 ]
+Device = Annotated[
+    Literal["cpu", "cuda", "mps"] | None,
+    typer.Option(
+        "--device", case_sensitive=False, help="Where to compute. [default: a GPU, if any]"
+    ),
+]
+Precision = Annotated[
+    Literal["int7", "int8", "int16", "bfloat16", "float32"] | None,
+    typer.Option(
+        "--precision", case_sensitive=False, help="Of the encoder. [default: the fastest]"
+    ),
+]
 Format = Annotated[
     Literal["textgrid", "elan", "ctm", "csv"],
     typer.Option("--format", case_sensitive=False, help="Of the tiers that are written."),
@@ -76,6 +88,8 @@ ALIGNING = {
 ALIGNMENTS = {"alignments": (Alignments, None)}
 OVERWRITE = {"overwrite": (Overwrite, False)}
 LABELLING = ALIGNMENTS | ALIGNING | READING
+ARITHMETIC = {"device": (Device, None), "precision": (Precision, None)}
+LEARNING = LABELLING | ARITHMETIC
 
 
 def with_options(shared: Mapping[str, tuple[Any, Any]]) -> Callable[[Command], Command]:

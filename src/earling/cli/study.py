@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from earling.cli.options import LABELLING, Cache, Overwrite, with_options
+from earling.cli.options import (
+    LEARNING,
+    Cache,
+    Device,
+    Overwrite,
+    Precision,
+    with_options,
+)
 from earling.cli.printing import print_left_out, print_voices
 
 if TYPE_CHECKING:
@@ -23,7 +30,7 @@ StudyName = Annotated[
 ]
 
 
-@with_options(LABELLING)
+@with_options(LEARNING)
 def run(
     study: StudyName,
     corpus: Annotated[Path, typer.Option("--corpus", metavar="CORPUS", help="The recordings.")],
@@ -69,12 +76,16 @@ def demo(
         Path | None, typer.Option(metavar="RUN", help="A new folder. [default: earling-demo]")
     ] = None,
     cache: Cache = None,
+    device: Device = None,
+    precision: Precision = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Try both papers with no data of your own."""
     from earling.workflows import demo as workflow
 
-    _print_outcome(workflow.demo(out, cache=cache, overwrite=overwrite))
+    _print_outcome(
+        workflow.demo(out, cache=cache, device=device, precision=precision, overwrite=overwrite)
+    )
 
 
 def _print_outcome(done: "Run") -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earling.cli.options import Cache, Encoding, Overwrite, RunFolder
+from earling.cli.options import Cache, Device, Encoding, Overwrite, Precision, RunFolder
 from earling.cli.printing import counted
 
 app = typer.Typer(no_args_is_help=True, help="Predict how infants learn similar words.")
@@ -105,6 +105,8 @@ def stimuli(
         str | None, typer.Option(metavar="NAME", help="That encoder: a hub name or a folder.")
     ] = None,
     seed: Seed = 0,
+    device: Device = None,
+    precision: Precision = None,
     encoding: Encoding = None,
     cache: Cache = None,
     overwrite: Overwrite = False,
@@ -125,6 +127,8 @@ def stimuli(
         vary=vary,
         encoder_layers=encoder_layers,
         model=model,
+        device=device,
+        precision=precision,
         seed=seed,
         encoding=encoding,
         cache=cache,

@@ -7,7 +7,8 @@ import typer
 
 from earling.cli.options import (
     ALIGNMENTS,
-    LABELLING,
+    ARITHMETIC,
+    LEARNING,
     OVERWRITE,
     READING,
     CorpusFolder,
@@ -40,7 +41,7 @@ Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Of the random dr
 Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the results.")]
 
 
-@with_options(LABELLING | OVERWRITE)
+@with_options(LEARNING | OVERWRITE)
 def train(
     corpus: CorpusFolder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A new folder for the tagger.")],
@@ -88,7 +89,7 @@ def train(
     print(f"Use it with: earling annotate INPUT --tagger {out} --out DIR")
 
 
-@with_options(LABELLING | OVERWRITE)
+@with_options(LEARNING | OVERWRITE)
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A tagger's folder, or mandarin.")],
     corpus: CorpusFolder,
@@ -103,7 +104,7 @@ def evaluate(
     _print_scores(run)
 
 
-@with_options(ALIGNMENTS | READING | OVERWRITE)
+@with_options(ALIGNMENTS | READING | ARITHMETIC | OVERWRITE)
 def annotate(
     recordings: Annotated[Path, typer.Argument(metavar="INPUT", help="A recording, or a folder.")],
     out: Folder,
@@ -147,7 +148,7 @@ def annotate(
     print(f"Tiers and {run.file('predictions').name}: {out}\nView: {run.report}")
 
 
-@with_options(LABELLING | OVERWRITE)
+@with_options(LEARNING | OVERWRITE)
 def audit(
     corpus: CorpusFolder,
     out: Folder,

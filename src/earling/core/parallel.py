@@ -19,8 +19,14 @@ def core_count() -> int:
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Iterator[Result]:
-    """Results in order. Only a few are ahead of the reader, so memory stays flat."""
+    """Results in order. Only a few are ahead of the reader, so memory stays flat.
+
+    One worker is the caller's own thread, to which a GPU's current device and plans belong.
+    """
     workers = workers or core_count()
+    if workers == 1:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:

@@ -1,19 +1,14 @@
-"""The few operations that an encoder is made of, and the choice of who carries them out."""
+"""The few operations that an encoder is made of."""
 
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earling.core.errors import EarlingError
-from earling.encoders import processor
-
 Array = Any  # frames by channels: NumPy's or torch's, as the backend has them
 Weights = NDArray[np.float32]
 Layer = Callable[..., Array]
-Precision = Literal["int7", "int8", "int16", "float32"]
 
 
 class Backend(Protocol):
@@ -24,7 +19,7 @@ class Backend(Protocol):
 
     def array(self, values: Weights) -> Array: ...
 
-    def to_numpy(self, x: Array) -> NDArray[np.float32]: ...
+    def to_numpy(self, x: Array) -> NDArray[np.floating]: ...
 
     def concatenate(self, parts: Sequence[Array]) -> Array: ...
 
@@ -42,33 +37,5 @@ class Backend(Protocol):
     def attend(self, projected: Array, lengths: Sequence[int], heads: int) -> Array:
         """Self-attention within each of the utterances that are packed end to end."""
 
-
-def gpu() -> str | None:
-    """torch's name for the GPU, if there is one."""
-    if version("torch").endswith("+cpu"):  # spares the seconds that importing torch takes
-        return None
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else None
-
-
-def integer_precision() -> Precision | None:
-    """That of this package's kernels, unless torch is the faster on this machine."""
-    return None if gpu() else processor.integer_precision()
-
-
-def choose_backend(precision: Precision | None = None, needs_torch: bool = False) -> Backend:
-    """The fastest on this machine. A named `precision` runs on the processor, whatever it is."""
-    from earling.encoders.kernels.backend import CpuBackend
-
-    if precision not in (None, *get_args(Precision)):
-        raise EarlingError(f"precision is one of {get_args(Precision)}, not {precision!r}")
-    if needs_torch and precision not in (None, "float32"):
-        raise EarlingError(f"This encoder runs in float32 only; leave out precision {precision}")
-    if not needs_torch and (chosen := precision or integer_precision()):
-        return CpuBackend(chosen)
-    from earling.encoders.torch_backend import TorchBackend
-
-    return TorchBackend("cpu" if precision else gpu() or "cpu")
+    def by_utterance(self, layer: Layer, x: Array, lengths: Sequence[int], reach: int) -> Array:
+        """A layer that reads `reach` frames on each side, within each utterance."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors
@@ -87,6 +87,13 @@ class Untrained(Checkpoint):
     def __init__(self, base: Checkpoint) -> None:
         vars(self).update(vars(base))
         self.revision = digest("untrained", self.config, self.preprocessor)
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> Self:
+        """From its settings alone."""
+        own = cls.__new__(cls)
+        own.name, own.config, own.preprocessor = "untrained", dict(config), {}
+        return own
 
     def weight(self, name: str, *shape: int) -> Weights:
         if name.endswith("bias"):

@@ -18,7 +18,8 @@ from earling.core.progress import notice_once
 from earling.core.storage import StrPath, digest
 from earling.core.time import SAMPLE_RATE
 from earling.encoders import wav2vec2, whisper
-from earling.encoders.backend import Backend, Precision, choose_backend
+from earling.encoders.arithmetic import Arithmetic, Device, Precision, choose_route
+from earling.encoders.backend import Backend
 from earling.encoders.checkpoint import PREPROCESSOR, Checkpoint
 
 DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
@@ -68,8 +69,10 @@ class Encoder:
         self,
         model: StrPath = DEFAULT_MODEL,
         precision: Precision | None = None,
+        device: Device | None = None,
         revision: str | None = None,
     ) -> None:
+        self.wanted = Arithmetic(precision, device).checked()
         self.checkpoint = Checkpoint(model, revision)
         self.name = self.checkpoint.name
         # Whisper was trained on Mandarin and many other languages, so it is no naive listener.
@@ -89,7 +92,8 @@ class Encoder:
             config.num_hidden_layers,
             config.hidden_size,
         )
-        self.backend = choose_backend(precision, self.checkpoint.config["model_type"] == "wavlm")
+        self.route = choose_route(self.wanted, self.checkpoint.config["model_type"] == "wavlm")
+        self.backend = self.route.backend()
         self._loaded: dict[int, Architecture] = {}
 
     @property

@@ -13,13 +13,14 @@ from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.errors import EarlingError
 from earling.core.frames import Frames, OnDemand
-from earling.core.parallel import thread_map
+from earling.core.parallel import core_count, thread_map
 from earling.core.progress import progress
 from earling.core.storage import StrPath, cache_folder, check_room, digest, file_digest, write_array
 from earling.core.time import SAMPLE_RATE
-from earling.encoders.encoder import FrameSource, check_layers
+from earling.encoders.encoder import WHOLE_SECONDS, FrameSource, check_layers
 
 LONGEST_HOURS = 6  # of one utterance, whose samples and features are held whole
+CORES_A_READER = 2
 
 
 @dataclass(frozen=True)
@@ -99,17 +100,23 @@ def _save(entry: Path, frames: NDArray[np.float16], encoder: FrameSource) -> Non
 def _waveforms(
     utterances: Sequence[Utterance], encoder: FrameSource, reasons: dict[str, str]
 ) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    for utterance in utterances:
+    def read(utterance: Utterance) -> NDArray[np.float32] | str:
         if utterance.seconds > LONGEST_HOURS * 3600:
-            reasons[utterance.id] = f"too long: cut it into parts of under {LONGEST_HOURS} hours"
-            continue
+            return f"too long: cut it into parts of under {LONGEST_HOURS} hours"
         try:
             samples = audio.read_utterance(utterance)
         except audio.AudioError as error:
-            reasons[utterance.id] = error.reason
-            continue
+            return error.reason
         if len(samples) >= MEL_WINDOW and encoder.grid.count(len(samples)):
-            yield utterance.id, samples
+            return samples
+        shortest = 1000 * max(encoder.grid.window, MEL_WINDOW) // SAMPLE_RATE
+        return f"too short: one frame takes {shortest} ms"
+
+    # One core cannot decode as fast as a GPU encodes, but long recordings must not pile up.
+    short = all(utterance.seconds <= WHOLE_SECONDS for utterance in utterances)
+    readers = max(1, core_count() // CORES_A_READER) if short else 1
+    for utterance, found in zip(utterances, thread_map(read, utterances, readers), strict=True):
+        if isinstance(found, str):
+            reasons[utterance.id] = found
         else:
-            shortest = 1000 * max(encoder.grid.window, MEL_WINDOW) // SAMPLE_RATE
-            reasons[utterance.id] = f"too short: one frame takes {shortest} ms"
+            yield utterance.id, found

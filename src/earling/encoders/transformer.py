@@ -24,17 +24,20 @@ class TransformerLayer:
     feed_forward_norm: Layer
     attend: Layer | None = None  # in place of the backend's, and given the layer's input too
 
-    def __call__(self, x: Array, lengths: Sequence[int], drop: Layer = unchanged) -> Array:
-        """`drop` is training's dropout, on the feed-forward activations."""
+    def __call__(
+        self, x: Array, lengths: Sequence[int], drop: Layer = unchanged, pick: Layer = unchanged
+    ) -> Array:
+        """`drop` is training's dropout, and `pick` takes the only frames that are wanted."""
         if self.norm_first:
-            x = self._attend(self.attention_norm(x), lengths, residual=x)
+            x = self._attend(self.attention_norm(x), lengths, pick, residual=x)
             return self._feed_forward(self.feed_forward_norm(x), drop, residual=x)
-        x = self.attention_norm(self._attend(x, lengths, residual=x))
+        x = self.attention_norm(self._attend(x, lengths, pick, residual=x))
         return self.feed_forward_norm(self._feed_forward(x, drop, residual=x))
 
-    def _attend(self, x: Array, lengths: Sequence[int], residual: Array) -> Array:
+    def _attend(self, x: Array, lengths: Sequence[int], pick: Layer, residual: Array) -> Array:
         attend: Layer = partial(self.attend, x) if self.attend else self.backend.attend
-        return self.merge(attend(self.project(x), lengths, self.heads), residual=residual)
+        mixed = attend(self.project(x), lengths, self.heads)
+        return self.merge(pick(mixed), residual=pick(residual))
 
     def _feed_forward(self, x: Array, drop: Layer, residual: Array) -> Array:
         return self.contract(drop(self.expand(x, gelu=True)), residual=residual)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
@@ -109,13 +108,13 @@ class FeatureProjection:
         self._projection = loader.dense("feature_projection.projection", width, channels)
         shape = width, config.num_conv_pos_embedding_groups, config.num_conv_pos_embeddings
         self._position = loader.normed_convolution("encoder.pos_conv_embed.conv", *shape)
+        self._reach = config.num_conv_pos_embeddings // 2
         self._norm = None if config.do_stable_layer_norm else loader.norm(ENCODER_NORM, width)
 
     def __call__(self, features: Array, lengths: Sequence[int], mask: Layer = unchanged) -> Array:
         x = mask(self._projection(self._feature_norm(features)))
-        edges, position = pairwise(accumulate(lengths, initial=0)), self._position()
-        positions = [position(x[a:b], gelu=True)[: b - a] for a, b in edges]
-        x = x + self._backend.concatenate(positions)
+        position = partial(self._position(), gelu=True)
+        x = self._backend.by_utterance(position, x, lengths, self._reach) + x
         return self._norm(x) if self._norm else x
 
 

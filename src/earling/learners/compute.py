@@ -1,15 +1,20 @@
-"""How small networks use the processor."""
+"""How small networks use the processor and the GPU."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 import torch
 
+from earling.encoders.torch_backend import has_bfloat16
+
 
 @cache
-def working_type() -> torch.dtype:
-    """bfloat16 where the processor has instructions for it. Emulated, it is ten times slower."""
+def working_type(device: str = "cpu") -> torch.dtype:
+    """bfloat16 where the device has instructions for it. Emulated, it is ten times slower."""
+    if device == "cuda":
+        return torch.bfloat16 if has_bfloat16(device) else torch.float32
     native = torch.backends.cpu.get_cpu_capability() == "AVX512" and (
         torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
     )
@@ -25,6 +30,24 @@ def one_thread_each() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """On CUDA, attention's and indexing's gradients are otherwise summed in any order."""
+    if device.type != "cuda":
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    before, options = torch.are_deterministic_algorithms_enabled(), torch.utils.deterministic
+    filling = options.fill_uninitialized_memory  # type: ignore[attr-defined]
+    torch.use_deterministic_algorithms(True)
+    options.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
+        options.fill_uninitialized_memory = filling  # type: ignore[attr-defined]
 
 
 def gpu_memory() -> int:

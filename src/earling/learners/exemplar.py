@@ -39,14 +39,14 @@ class Exemplars:
         return torch.cat([_votes(own, self._classes) for own in nearest]).numpy()
 
     def arrays(self) -> list[NDArray[np.float32]]:
-        return [self._stored.float().numpy(), self._label.float().numpy()]
+        return [self._stored.float().cpu().numpy(), self._label.float().numpy()]
 
     def _best_count(self, utterance: Tensor) -> int:
         """The number of neighbours that best predicts the shown labels, from other utterances."""
         agreement = torch.zeros(len(NEIGHBOUR_COUNTS))
         for part in torch.arange(min(len(utterance), TRIAL_EXEMPLARS)).split(QUERY_BATCH):
             similarity = self._stored[part] @ self._stored.T
-            similarity.masked_fill_(utterance[part, None] == utterance, -2)
+            similarity.masked_fill_((utterance[part, None] == utterance).to(similarity.device), -2)
             nearest = _nearest(similarity, self._label, max(NEIGHBOUR_COUNTS))
             for at, count in enumerate(NEIGHBOUR_COUNTS):
                 agreement[at] += (
@@ -69,7 +69,7 @@ def stored_votes(
 
 
 def _nearest(similarity: Tensor, label: Tensor, count: int) -> Tensor:
-    return label[similarity.topk(min(count, len(label)), dim=1).indices]
+    return label[similarity.topk(min(count, len(label)), dim=1).indices.cpu()]
 
 
 def _votes(nearest: Tensor, classes: int) -> Tensor:

@@ -1,31 +1,33 @@
 """A corpus's frames, reduced and packed into one array, from which every head draws its batches."""
 
-import os
-import sys
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from earling.core.corpus import Utterance
 from earling.core.frames import Frames, Grid
 from earling.core.labels import Points
-from earling.core.parallel import thread_map
+from earling.core.parallel import core_count, thread_map
 from earling.core.seeds import generator
-from earling.core.storage import check_room, writing
 from earling.core.time import SAMPLE_RATE
 from earling.learners.compute import one_thread_each, working_type
+from earling.learners.table_file import TableFile
 
 SAMPLE_UTTERANCES, SAMPLE_FRAMES = 400, 16_000  # from which the projection is estimated
 # Between none (0) and full (1). Weak directions hold tone, but also noise.
 WHITENING = 0.25
-MEMORY_BYTES = 1_500_000_000  # a larger table lives in a file
+MEMORY_BYTES = 500_000_000  # a larger table is rounded to bytes, and lives in a file
+MOST_WORKERS = 8  # more would wait on Python's lock, and each holds a learner in memory
+STEPS_A_DEVIATION = 20
+STRETCH_ROWS, POOL_BYTES, COPIED_ROWS = 512, 120_000_000, 100_000
 
 
 def stacked(sources: Sequence[Frames], utterance: str) -> Tensor:
@@ -82,6 +84,8 @@ class FrameTable:
     values: Tensor
     spans: Mapping[str, tuple[int, int]]  # each utterance's first row and its count, margins aside
     margin: int
+    step: Tensor | None = None  # by component, if the values are bytes
+    file: TableFile | None = None
 
     @classmethod
     @one_thread_each()
@@ -94,24 +98,70 @@ class FrameTable:
         scratch: Path,
     ) -> Self:
         """A head may look `margin` frames past either end of an utterance."""
-        grid = sources[0].grid
+        grid, width = sources[0].grid, projection.matrix.shape[1]
         room = (int(u.seconds * SAMPLE_RATE / grid.hop) + 2 + 2 * margin for u in utterances)
         starts = list(accumulate(room, initial=0))
-        values = _allocate(starts[-1], projection.matrix.shape[1], scratch)
+        if 2 * starts[-1] * width <= MEMORY_BYTES:
+            table = cls(grid, torch.empty(starts[-1], width, dtype=torch.bfloat16), {}, margin)
+        else:
+            some = utterances[:: -(-len(utterances) // SAMPLE_UTTERANCES)]
+            powers = (projection(stacked(sources, u.id), 0).square().mean(0) for u in some)
+            spread = torch.stack(list(powers)).mean(0).sqrt() + 1e-4
+            file = TableFile(starts[-1] * width, scratch)
+            values = torch.frombuffer(file.memory, dtype=torch.int8).view(-1, width)
+            table = cls(grid, values, {}, margin, (spread / STEPS_A_DEVIATION).bfloat16(), file)
 
         def fill(job: tuple[Utterance, int]) -> tuple[str, tuple[int, int]]:
             name, start = job[0].id, job[1]
-            rows = projection(stacked(sources, name), margin)
-            values[start : start + len(rows)] = rows
+            table.write(start, rows := projection(stacked(sources, name), margin))
             return name, (start + margin, len(rows) - 2 * margin)
 
-        spans = dict(thread_map(fill, zip(utterances, starts, strict=False)))
-        return cls(grid, values, spans, margin)
+        return replace(table, spans=dict(thread_map(fill, zip(utterances, starts, strict=False))))
+
+    def on(self, device: str) -> Self:
+        """Heads train where their table is. It goes to a CUDA device that has room to spare."""
+        if device != "cuda" or self.values.nbytes > torch.cuda.mem_get_info()[0] / 2:
+            return self
+        values = torch.empty_like(self.values, device=device)
+        for there, here in zip(
+            values.split(COPIED_ROWS), self.values.split(COPIED_ROWS), strict=True
+        ):
+            there.copy_(here)
+            self._trim()
+        step = None if self.step is None else self.step.to(device)
+        return replace(self, values=values, step=step, file=None)
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    @property
+    def workers(self) -> int:
+        """How many heads train at a time."""
+        return 1 if self.values.is_cuda else min(core_count(), MOST_WORKERS)
+
+    @cached_property
+    def dtype(self) -> torch.dtype:
+        """Of the frames that it gives, and of the products of the heads that read them."""
+        return working_type(self.device.type)
+
+    def write(self, first: int, frames: Tensor) -> None:
+        own = (
+            frames if self.step is None else (frames.float() / self.step).round_().clamp_(-127, 127)
+        )
+        self.values[first : first + len(frames)] = own
+        self._trim()
+
+    def read(self, rows: Tensor, strongest: int = 0) -> Tensor:
+        """These frames as they were written, or their strongest components."""
+        frames = self.values[:, -strongest:].index_select(0, rows.to(self.device))
+        self._trim()
+        return frames if self.step is None else frames.to(self.dtype).mul_(self.step[-strongest:])
 
     def block(self, utterance: str) -> Tensor:
-        """A view of its rows, margins and all."""
+        """Its frames, margins and all."""
         first, count = self.spans[utterance]
-        return self.values[first - self.margin : first + count + self.margin]
+        return self.read(torch.arange(first - self.margin, first + count + self.margin))
 
     def rows(self, points: Points) -> Tensor:
         """The row of the frame nearest each point."""
@@ -123,8 +173,21 @@ class FrameTable:
 
     def around(self, rows: Tensor, offsets: Tensor, strongest: int = 0) -> Tensor:
         """For each row, the frames at these offsets side by side, or their strongest components."""
-        frames = self.values[:, -strongest:].index_select(0, (rows[:, None] + offsets).flatten())
-        return frames.view(len(rows), -1).to(working_type())
+        places = rows.to(self.device)[:, None] + offsets.to(self.device)
+        return self.read(places.flatten(), strongest).view(len(rows), -1).to(self.dtype)
+
+    def shuffled(self, rows: Tensor, random: np.random.Generator) -> NDArray[np.int64]:
+        """An order for an epoch. A file is read in long stretches, a few hundred at a time."""
+        order = random.permutation(len(rows))
+        if self.values.nbytes <= 2 * POOL_BYTES or self.step is None:
+            return order
+        stretches = len(self.values) // STRETCH_ROWS + 1
+        pools = random.permutation(stretches) % -(-self.values.nbytes // POOL_BYTES)
+        return order[np.argsort(pools[rows.numpy()[order] // STRETCH_ROWS], kind="stable")]
+
+    def _trim(self) -> None:
+        if self.file:
+            self.file.trim()
 
 
 def frame_offsets(milliseconds: Iterable[int], grid: Grid) -> tuple[int, ...]:
@@ -141,14 +204,3 @@ def _principal_components(sample: Tensor, count: int) -> tuple[Tensor, Tensor]:
         basis = torch.linalg.qr(covariance @ basis).Q
     variance, axes = torch.linalg.eigh(basis.T @ covariance @ basis)
     return variance[-count:].clamp_min(1e-4), basis @ axes[:, -count:]
-
-
-def _allocate(rows: int, width: int, scratch: Path) -> Tensor:
-    if (size := 2 * rows * width) <= MEMORY_BYTES:
-        return torch.empty(rows, width, dtype=torch.bfloat16)
-    check_room(scratch, size, "The table of frames")
-    # The mapping outlives the handle, and the system frees the file even after a kill.
-    with writing(scratch), tempfile.TemporaryFile(dir=scratch) as file:
-        if sys.platform == "linux":  # or a disk that fills up later would end in a bus error
-            os.posix_fallocate(file.fileno(), 0, size)
-        return torch.from_numpy(np.memmap(file, np.int16, shape=(rows, width))).view(torch.bfloat16)

@@ -11,15 +11,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from earling.core.labels import Classifier, Labels, Monitor, Points
-from earling.learners.compute import working_type
 from earling.learners.frame_table import FrameTable
-from earling.learners.loop import Optimiser, minimise, one_cycle
+from earling.learners.loop import Gradients, Optimiser, State, one_cycle, slopes, train
+from earling.learners.replay import Replay
 
 BATCH = 256
 FEWEST_STEPS, MOST_STEPS = 150, 20_000
 DECAY_STEPS, MOST_DECAY = 1500, 2.0
 READ_BATCH = 2048
 MONITOR_CALLS = 8  # in the course of a learner's training
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def weight_decay(steps: int) -> float:
@@ -55,7 +56,8 @@ class Head:
     def __init__(
         self, table: FrameTable, offsets: Sequence[int], weights: Sequence[Tensor]
     ) -> None:
-        self.table, self.offsets, self.weights = table, torch.tensor(offsets), list(weights)
+        self.table, self.offsets = table, torch.tensor(offsets, device=table.device)
+        self.weights = [weight.to(table.device) for weight in weights]
 
     def forward(
         self, x: Tensor, drop: Callable[[Tensor, int], Tensor] = lambda x, _: x
@@ -68,17 +70,17 @@ class Head:
         return hidden, x.float()
 
     def arrays(self) -> list[NDArray[np.float32]]:
-        return [weight.detach().numpy() for weight in self.weights]
+        return [weight.detach().cpu().numpy() for weight in self.weights]
 
     def logits(self, rows: Tensor) -> Tensor:
-        return torch.cat([logits for _, logits in self._read(rows)])
+        return torch.cat([logits for _, logits in self._read(rows)]).cpu()
 
     def posteriors(self, points: Points) -> NDArray[np.float32]:
         return self.logits(self.table.rows(points)).softmax(1).numpy()
 
     def hidden(self, points: Points) -> NDArray[np.float32]:
         return torch.cat(
-            [state.float() for state, _ in self._read(self.table.rows(points))]
+            [state.float().cpu() for state, _ in self._read(self.table.rows(points))]
         ).numpy()
 
     @torch.no_grad()
@@ -99,38 +101,56 @@ class HeadTraining:
         for inputs, outputs in pairwise(sizes):
             start = (2 * random.random((outputs, inputs), np.float32) - 1) * inputs**-0.5
             weights += [torch.from_numpy(start), torch.zeros(outputs)]
-        self.head = Head(table, recipe.offsets, [weight.requires_grad_() for weight in weights])
-        rates = (recipe.input_dropout, *[recipe.hidden_dropout] * len(recipe.hidden))
-        self._masks = [self._mask(size, rate) for size, rate in zip(sizes, rates, strict=False)]
-
-    def batches(self, count: int, size: int = BATCH) -> Iterator[Tensor]:
-        """Indices below `count`, shuffled anew each epoch, without end."""
-        size, waiting = min(size, count), np.empty(0, np.int64)
-        while True:
-            if len(waiting) < size:
-                waiting = np.concatenate([waiting, self.random.permutation(count)])
-            yield torch.from_numpy(waiting[:size])
-            waiting = waiting[size:]
+        self.head = Head(table, recipe.offsets, weights)
+        for weight in self.head.weights:
+            weight.requires_grad_()
+        self._rates = (recipe.input_dropout, *[recipe.hidden_dropout] * len(recipe.hidden))
+        self._masks = [self._mask(*own) for own in zip(sizes, self._rates, strict=False)]
 
     def logits(self, rows: Tensor, shift: int = 0) -> Tensor:
         """With dropout, for at most `BATCH` rows, each moved by up to `shift` frames."""
-        if shift:
+        if shift and rows.is_cuda:
+            rows = rows + torch.randint_like(rows, -shift, shift + 1)
+        elif shift:
             rows = rows + torch.from_numpy(self.random.integers(-shift, shift + 1, len(rows)))
         return self.head.forward(self.head.table.around(rows, self.head.offsets), self._drop)[1]
 
-    def run(
-        self, loss_at: Callable[[int], Tensor], steps: int, monitor: Monitor | None = None
-    ) -> Head:
-        optimiser = Optimiser(steps, one_cycle(self.recipe.learning_rate), weight_decay(steps))
-        minimise(loss_at, self.head.weights, optimiser, monitoring(monitor, self.head, steps))
+    def run(self, rows: Tensor, loss_of: Loss, steps: int, monitor: Monitor | None = None) -> Head:
+        """`loss_of` takes indices of `rows`, and the share of the steps that are done."""
+        weights, batches = self.head.weights, self._batches(rows)
+
+        def eager(*inputs: Tensor) -> Gradients:
+            return slopes(loss_of(*inputs), weights)
+
+        gradients: Callable[..., Gradients] = eager
+        if self.head.table.values.is_cuda:
+            torch.cuda.manual_seed(int(self.random.integers(2**62)))
+            gradients = Replay(loss_of, weights, next(batches), torch.tensor(0.0))
+        train(
+            State(weights),
+            lambda step: gradients(next(batches), torch.tensor(step / steps)),
+            Optimiser(steps, one_cycle(self.recipe.learning_rate), weight_decay(steps)),
+            monitoring(monitor, self.head, steps),
+        )
         return self.head
+
+    def _batches(self, rows: Tensor) -> Iterator[Tensor]:
+        """Shuffled anew each epoch, without end."""
+        size, waiting = min(BATCH, len(rows)), np.empty(0, np.int64)
+        while True:
+            if len(waiting) < size:
+                waiting = np.concatenate([waiting, self.head.table.shuffled(rows, self.random)])
+            yield torch.from_numpy(waiting[:size])
+            waiting = waiting[size:]
 
     def _mask(self, width: int, rate: float) -> Tensor:
         # Drawing a mask costs more than the layer, so each is a random stretch of one long draw.
         kept = self.random.random(2 * BATCH * width, np.float32) >= rate
-        return torch.from_numpy(kept).to(working_type()) / (1 - rate)
+        return torch.from_numpy(kept).to(self.head.table.dtype) / (1 - rate)
 
     def _drop(self, x: Tensor, depth: int) -> Tensor:
+        if x.is_cuda:  # a replayed step can draw only there
+            return functional.dropout(x, self._rates[depth])
         mask = self._masks[depth]
         start = int(self.random.integers(len(mask) - x.numel()))
         return x * mask[start : start + x.numel()].view_as(x)
@@ -149,13 +169,12 @@ def fit_head(
     steps: int | None = None,
 ) -> Head:
     training = HeadTraining(table, classes, recipe, random)
-    batches = training.batches(len(rows))
+    places, targets = rows.to(table.device), targets.to(table.device)
 
-    def loss_at(_: int) -> Tensor:
-        batch = next(batches)
-        return functional.cross_entropy(training.logits(rows[batch], shift), targets[batch])
+    def loss_of(batch: Tensor, _: Tensor) -> Tensor:
+        return functional.cross_entropy(training.logits(places[batch], shift), targets[batch])
 
-    return training.run(loss_at, steps or recipe.steps(len(rows)), monitor)
+    return training.run(rows, loss_of, steps or recipe.steps(len(rows)), monitor)
 
 
 def frozen(

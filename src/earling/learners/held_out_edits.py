@@ -58,7 +58,7 @@ def held_out_edits(
         weights = inputs.tagger({task: model}, {(task, name): own[name] for name in own}).weights
         unseen, edits = replace(tagger, weights=weights), {}
         for chunk in scored:
-            frames = table.values[table.all_rows([chunk.id])].float().numpy()
+            frames = table.read(table.all_rows([chunk.id])).float().cpu().numpy()
             posteriors = Posteriors(unseen, chunk, table.grid, frames)
             edits[chunk.id] = edits_in(posteriors, task, model.classes, tier)
         return edits
@@ -70,7 +70,7 @@ def held_out_edits(
         threadpool_limits(1, "blas"),
         progress("Finding held-out units", len(jobs)) as advance,
     ):
-        for (task, _), edits in zip(jobs, thread_map(one_fold, jobs), strict=True):
+        for (task, _), edits in zip(jobs, thread_map(one_fold, jobs, table.workers), strict=True):
             found[task] |= edits
             advance(1)
     return found

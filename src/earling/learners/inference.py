@@ -17,6 +17,7 @@ from earling.core.frames import Floats, Grid, Ticks
 from earling.core.labels import slices
 from earling.core.storage import StrPath
 from earling.corpora.chunks import in_chunks, read_chunks
+from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.encoders.encoder import FrameSource, States
 from earling.encoders.features import Features, corpus_features
 from earling.learners import segmentation
@@ -183,7 +184,9 @@ def corpus_posteriors(
             yield Posteriors(tagger, chunk, encoder.grid, _projected(tagger, frames), contour)
 
 
-def by_encoder(taggers: Mapping[str, Tagger]) -> list[tuple[FrameSource, list[int], list[str]]]:
+def by_encoder(
+    taggers: Mapping[str, Tagger], arithmetic: Arithmetic = FASTEST
+) -> list[tuple[FrameSource, list[int], list[str]]]:
     """Each distinct encoder, the layers that are read from it, and the names of its taggers."""
     groups = defaultdict(list)
     for name, tagger in taggers.items():
@@ -191,7 +194,7 @@ def by_encoder(taggers: Mapping[str, Tagger]) -> list[tuple[FrameSource, list[in
         groups[own.model, own.revision, own.kind, own.kind == "finetuned" and name].append(name)
     return [
         (
-            taggers[names[0]].encoder(),
+            taggers[names[0]].encoder(arithmetic),
             sorted({layer for name in names for layer in taggers[name].description.encoder.layers}),
             names,
         )
@@ -203,13 +206,14 @@ def shared_frames(
     taggers: Mapping[str, Tagger],
     chunks: Sequence[Utterance],
     waveform: Callable[[Utterance], Floats],
+    arithmetic: Arithmetic = FASTEST,
 ) -> Iterator[tuple[str, Utterance, Grid, Floats]]:
     """Each tagger's name and frames for each chunk. Taggers share all the work that they can.
 
     Only chunks with a `speaker` are normalised, by all of that speaker's among these.
     """
     ordered = {chunk.id: chunk for chunk in sorted(chunks, key=lambda chunk: chunk.speaker)}
-    for encoder, layers, names in by_encoder(taggers):
+    for encoder, layers, names in by_encoder(taggers, arithmetic):
         alike = defaultdict(list)
         for name in names:
             alike[_input_key(taggers[name])].append(name)

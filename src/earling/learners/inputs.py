@@ -66,6 +66,7 @@ def build_inputs(
     settings: InputSettings,
     cache: StrPath | None,
     nonspeech_for: float = 0,
+    device: str = "cpu",
 ) -> Inputs:
     """Fitted on `training` alone. With clips of non-speech for so many seconds of speech."""
     speech, clips = features.corpus.utterances, tuple[Utterance, ...]()
@@ -86,7 +87,12 @@ def build_inputs(
         tensors |= zip(TALKER_MOMENTS, usual, strict=True)
     weights = {name: tensor.float().numpy() for name, tensor in tensors.items()}
     return Inputs(
-        table, clips, choice, settings, weights, tuple(sorted({u.speaker for u in training}))
+        table.on(device),
+        clips,
+        choice,
+        settings,
+        weights,
+        tuple(sorted({u.speaker for u in training})),
     )
 
 

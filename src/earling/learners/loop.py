@@ -50,7 +50,8 @@ class State:
 
 
 def slopes(loss: Tensor, parameters: Sequence[Tensor]) -> Gradients:
-    return loss.item(), torch.autograd.grad(loss, parameters, allow_unused=True)
+    gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
+    return loss.item(), gradients  # in this order, so that a GPU is not waited for halfway
 
 
 def train(

@@ -14,7 +14,7 @@ class Ridge:
 
     def __init__(self, table: FrameTable, rows: Tensor, offsets: Tensor, targets: Tensor) -> None:
         self._table, self._offsets = table, offsets
-        features, targets = self._features(rows), targets - targets.mean(0)
+        features, targets = self._features(rows), (targets - targets.mean(0)).to(table.device)
         mean = features.mean(0)
         features -= mean
         variances, axes = torch.linalg.eigh((features.T @ features).float())
@@ -29,13 +29,14 @@ class Ridge:
             ), weights
 
         fits = map(solve, PENALTIES)
-        self.left_out, weights = min(fits, key=lambda fit: float((fit[0] - targets).square().sum()))
+        left_out, weights = min(fits, key=lambda fit: float((fit[0] - targets).square().sum()))
+        self.left_out = left_out.cpu()
         self._weights = (axes @ weights).to(features.dtype)
         self._offset = mean @ self._weights
 
     def __call__(self, rows: Tensor) -> Tensor:
         parts = [self._features(part) @ self._weights - self._offset for part in rows.split(4096)]
-        return torch.cat(parts).float()
+        return torch.cat(parts).float().cpu()
 
     def _features(self, rows: Tensor) -> Tensor:
         strongest = max(MOST_FEATURES // len(self._offsets), 1)

@@ -38,19 +38,20 @@ def robust(
     noise, opinion = estimate_noise(scores, shown)
     noise = noise if wrong_share is None else LabelNoise.uniform(wrong_share, classes)
     training = HeadTraining(table, classes, recipe, random)
-    batches, steps = training.batches(len(rows)), recipe.steps(len(rows))
     shift = round(recipe.shift * min(2 * float(noise.rate), 1))
+    evidence = noise.likelihood(shown).clamp_min(1e-30).log()
+    places, opinion, evidence = (own.to(table.device) for own in (rows, opinion, evidence))
+    head = training.head
 
-    def loss_at(step: int) -> Tensor:
-        batch = next(batches)
-        own = float(np.interp(step / steps, RAMP, [0, OWN_SHARE]))
-        belief = (1 - own) * opinion[batch]
-        if own:
-            belief += own * SHARPEST * training.head.logits(rows[batch])
-        targets = (belief + noise.likelihood(shown[batch]).clamp_min(1e-30).log()).softmax(1)
-        return functional.cross_entropy(training.logits(rows[batch], shift), targets)
+    def loss_of(batch: Tensor, done: Tensor) -> Tensor:
+        own = OWN_SHARE * ((done - RAMP[0]) / (RAMP[1] - RAMP[0])).clamp(0, 1)
+        with torch.no_grad():
+            logits = head.forward(table.around(places[batch], head.offsets))[1]
+        belief = (1 - own) * opinion[batch] + own * SHARPEST * logits
+        targets = (belief + evidence[batch]).softmax(1)
+        return functional.cross_entropy(training.logits(places[batch], shift), targets)
 
-    return training.run(loss_at, steps, monitor)
+    return training.run(rows, loss_of, recipe.steps(len(rows)), monitor)
 
 
 def _first_opinion(

@@ -20,6 +20,7 @@ from earling.core.settings import Settings, check_settings
 from earling.core.storage import StrPath, atomic, write_text
 from earling.corpora.tasks import ToneCentre, ToneForm
 from earling.encoders import acoustic
+from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.encoders.checkpoint import Finetuned, Untrained
 from earling.encoders.encoder import Encoder, FrameSource, check_layers
 from earling.runs import finish_saving, load_run
@@ -152,13 +153,14 @@ class Tagger:
         description = self.description.model_copy(update={"tasks": {**self.tasks, **other.tasks}})
         return replace(self, description=description, weights={**self.weights, **other.weights})
 
-    def encoder(self) -> FrameSource:
+    def encoder(self, arithmetic: Arithmetic = FASTEST) -> FrameSource:
         wanted = self.description.encoder
         if wanted.kind in acoustic.KINDS:
             return acoustic.AcousticEncoder(wanted.kind)
         origin = f"{self.path} was trained on {wanted.model} at revision {wanted.revision}"
+        arithmetic.checked()
         try:
-            encoder = Encoder(wanted.model, revision=wanted.revision)
+            encoder = Encoder(wanted.model, *arithmetic, revision=wanted.revision)
         except EarlingError as error:
             raise EarlingError(f"{origin}, which has changed or is not at hand. {error}") from error
         if encoder.checkpoint.revision != wanted.revision or encoder.width != wanted.width:

@@ -88,6 +88,7 @@ class TaggerTraining:
             InputSettings(DIMENSIONS, SMOOTHING, margin),
             cache,
             nonspeech_for=corpus.seconds * segmenters,
+            device=encoder.route.device,
         )
 
     def calibrated(self) -> TrainedTagger:
@@ -122,7 +123,9 @@ class TaggerTraining:
         logits = {n: np.zeros((len(t), len(t.classes)), np.float32) for n, t in self._tiers.items()}
         jobs = [(task, fold) for task, own in dealt.items() for fold in np.unique(own).tolist()]
         with one_thread_each(), progress("Cross-validating", len(jobs)) as advance:
-            for (task, fold), held in zip(jobs, thread_map(one_fold, jobs), strict=True):
+            for (task, fold), held in zip(
+                jobs, thread_map(one_fold, jobs, self._inputs.table.workers), strict=True
+            ):
                 logits[task][dealt[task] == fold] = held
                 advance(1)
         return logits
@@ -142,7 +145,9 @@ class TaggerTraining:
         jobs += [(task, CONTOUR) for task in self._tiers if blends[task].contour_weight]
         networks = {}
         with one_thread_each(), progress("Training", len(jobs)) as advance:
-            for job, arrays in zip(jobs, thread_map(train, jobs), strict=True):
+            for job, arrays in zip(
+                jobs, thread_map(train, jobs, self._inputs.table.workers), strict=True
+            ):
                 networks[job] = arrays
                 advance(1)
         tasks = {

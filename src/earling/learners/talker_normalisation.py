@@ -40,15 +40,17 @@ def normalise_talkers(
         matrix = _transport(torch.lerp(usual_spread, spread, trust), usual_spread)
         offset, matrix = (x.to(working_type()) for x in (usual_mean - mean @ matrix, matrix))
         for name in names:
-            block = table.block(name)
-            block[:] = torch.addmm(offset, block.to(working_type()), matrix)
+            moved = torch.addmm(offset, table.block(name).to(working_type()), matrix)
+            table.write(table.spans[name][0] - table.margin, moved)
 
     list(thread_map(move, by_talker.values()))
 
 
 def _moments(table: FrameTable, names: Sequence[str]) -> tuple[Tensor, Tensor, int]:
     rows = table.all_rows(sorted(names))
-    frames = table.values[rows[:: -(-len(rows) // SAMPLE_FRAMES)]].float()
+    frames = torch.cat(
+        [table.read(own) for own in rows[:: -(-len(rows) // SAMPLE_FRAMES)].split(1000)]
+    ).float()
     mean = frames.mean(0)
     spread = (frames - mean).T @ (frames - mean) / len(frames)
     return mean, spread + 1e-3 * torch.eye(len(spread)), len(rows)

@@ -13,6 +13,7 @@ from earling.core.errors import EarlingError
 from earling.core.frames import Floats
 from earling.core.progress import progress
 from earling.core.storage import StrPath
+from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.learners.inference import Posteriors, reading_times, shared_frames
 from earling.learners.tagger import DESCRIPTION, Tagger, TaskModel, load_tagger
 from earling.mandarin.units import FINALS
@@ -71,7 +72,11 @@ def default_unit(task: str, model: TaskModel, labels: Sequence[str]) -> Unit:
 
 
 def respond(
-    learners: Mapping[str, Tagger], stimuli: Stimuli, units: Mapping[Key, Unit], represent: bool
+    learners: Mapping[str, Tagger],
+    stimuli: Stimuli,
+    units: Mapping[Key, Unit],
+    represent: bool,
+    arithmetic: Arithmetic = FASTEST,
 ) -> Responses:
     """Each stimulus is worked on alone, and each of its distinct targets once."""
     spans, count = {unit: stimuli.units(unit) for unit in set(units.values())}, len(stimuli.ids)
@@ -89,7 +94,9 @@ def respond(
     named = [chunk for chunk in chunks if chunk.speaker]
     ranges = {name: tagger.pitch_ranges(named) for name, tagger in taggers.items()}
     with progress("Listening", len(taggers) * len(chunks)) as advance:
-        for name, chunk, grid, frames in shared_frames(taggers, chunks, audio.read_utterance):
+        for name, chunk, grid, frames in shared_frames(
+            taggers, chunks, audio.read_utterance, arithmetic
+        ):
             tagger, rows = taggers[name], rows_of[chunk.id]
             contour = stimuli.landmarks[chunk.id].contour.among(ranges[name], chunk)
             networks = Posteriors(tagger, chunk, grid, frames, contour)

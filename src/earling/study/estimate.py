@@ -164,7 +164,14 @@ class _Timer:
         if "finetuned" not in self._timings:  # the head is too small a part for the task to matter
             endless = settings.model_copy(update={"updates": 10**6, "head_only": 0})
             labels, times = {trial.task: self._in_sample.shown(trial).labels}, []
-            learner = Finetuning(trainer.encoder.checkpoint, trainer.frozen, labels, endless, 0)
+            learner = Finetuning(
+                trainer.encoder.checkpoint,
+                trainer.frozen,
+                labels,
+                endless,
+                0,
+                settings.route(trainer.encoder),
+            )
 
             def clock(_: float) -> None:
                 times.append(time.monotonic())

@@ -7,7 +7,6 @@ from earling.core.storage import digest
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder
 from earling.learners.compute import working_type
-from earling.learners.finetuning.weights import TrainingBackend
 from earling.study.conditions import Environment
 from earling.study.conditions.labelling import Labelling
 from earling.study.settings import Study
@@ -18,7 +17,7 @@ def of_inputs(
 ) -> dict[str, str]:
     # A cluster's settings may be put right halfway, and a title changes no figure.
     settings = study.model_dump(mode="json", exclude={"cluster", "title"})
-    finetuning = study.finetunes and TrainingBackend(study.finetuning.precision).precision
+    finetuning = study.finetunes and study.finetuning.route(encoder)
     return {
         "settings": digest(settings, encoder.checkpoint.revision, version("earling")),
         "precisions": digest(encoder.key, str(working_type()), finetuning),

@@ -60,7 +60,9 @@ def head_inputs(
         normalise_talkers=study.head.normalise_talkers and not of_talkers,
     )
     seconds = min(training.seconds, SAMPLE_SECONDS) if any(map(study.saves, trials)) else 0
-    return build_inputs(features, choice, training.utterances, settings, cache, seconds)
+    return build_inputs(
+        features, choice, training.utterances, settings, cache, seconds, encoder.route.device
+    )
 
 
 def head_recipe(study: Study, kind: Input, task: str, grid: Grid) -> Recipe:

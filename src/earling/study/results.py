@@ -82,6 +82,7 @@ class Results:
             "encoder": {
                 "revision": encoder.checkpoint.revision,
                 "precision": encoder.backend.precision,
+                "device": encoder.route.device,
                 "depth": encoder.depth,
                 "multilingual": encoder.multilingual,
             },
@@ -102,7 +103,7 @@ class Results:
         }
         known = taggers and {"1", *continua.TARGETS} <= {*self.data.corpus.tiers["tone"].classes}
         tables = known and continua.continuum_tables(
-            taggers, self.data.splits[self.data.scored[-1]]
+            taggers, self.data.splits[self.data.scored[-1]], self.encoder.wanted
         )
         if not tables:
             notice(

@@ -12,7 +12,7 @@ from earling.core.errors import EarlingError
 from earling.core.settings import Settings, read_settings
 from earling.core.storage import StrPath
 from earling.corpora.tasks import ToneCentre, ToneForm
-from earling.encoders.backend import Precision
+from earling.encoders.arithmetic import Precision
 from earling.encoders.encoder import DEFAULT_MODEL
 from earling.learners.finetuning.settings import FinetuningSettings, Share
 from earling.study.conditions import Condition, Environment, parse_condition
@@ -147,6 +147,12 @@ class Study(Settings):
     def talker_counts(self) -> list[int]:
         conditions = {self.condition(t.condition) for t in self.trials(self.named_tasks)}
         return sorted(int(own.value) for own in conditions if own.family == "talkers")
+
+    def at_precision(self, precision: Precision | None) -> Self:
+        """With the command's precision, if it names one, in place of the file's."""
+        tables = {"encoder": self.encoder, "finetuning": self.finetuning} if precision else {}
+        changed = {k: own.model_copy(update={"precision": precision}) for k, own in tables.items()}
+        return self.model_copy(update=changed)
 
     def task(self, name: str) -> ToneSettings | PhoneSettings:
         return self.tone if name == "tone" else self.phone

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from earling.core.frames import Floats
 from earling.core.labels import Classifier
-from earling.core.parallel import core_count, thread_map
+from earling.core.parallel import thread_map
 from earling.core.progress import progress
 from earling.core.seeds import generator
 from earling.core.storage import StrPath, check_room
@@ -31,7 +31,6 @@ from earling.study.inputs import head_inputs, head_recipe
 from earling.study.learners import LEARNERS
 from earling.study.settings import Job, Study
 
-MOST_WORKERS = 8  # more would wait on Python's lock, and each holds a learner in memory
 Monitors = Mapping[str, Monitor | None]  # by task
 
 
@@ -42,7 +41,7 @@ class Trained(NamedTuple):
 
 
 class HeadTrainer:
-    """For the jobs that share a table of frames. They take a core each."""
+    """For the jobs that share a table of frames. They take a core each, or the GPU in turn."""
 
     def __init__(
         self,
@@ -57,7 +56,7 @@ class HeadTrainer:
         self._kind = LEARNERS[trials[0].learner].input
         self.inputs = head_inputs(study, trials, features, training.corpus, encoder, cache)
         saved = list(dict.fromkeys(trial.task for trial in trials if study.saves(trial)))
-        self.workers, sample = min(core_count(), MOST_WORKERS), training.sample(SAMPLE_SECONDS)
+        self.workers, sample = self.inputs.table.workers, training.sample(SAMPLE_SECONDS)
 
         def segmenter(task: str) -> list[Floats]:
             return train_segmenter(
@@ -65,7 +64,9 @@ class HeadTrainer:
             )
 
         with one_thread_each():
-            self._segmenters = dict(zip(saved, thread_map(segmenter, saved), strict=True))
+            self._segmenters = dict(
+                zip(saved, thread_map(segmenter, saved, self.workers), strict=True)
+            )
 
     def recipe(self, task: str) -> Recipe:
         return head_recipe(self._study, self._kind, task, self.inputs.table.grid)
@@ -118,8 +119,9 @@ class FinetuningTrainer:
         self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
     ) -> Trained:
         labels, (_, condition, _, seed) = {t: own.labels for t, own in shown.items()}, job[0]
+        plan = self.study.finetuning
         learner = Finetuning(
-            self.encoder.checkpoint, self.frozen, labels, self.study.finetuning, seed
+            self.encoder.checkpoint, self.frozen, labels, plan, seed, plan.route(self.encoder)
         )
         check_room(snapshot.parent, learner.snapshot_bytes, "Checkpoints", "Choose another --out.")
         with progress(f"Fine-tuning {' and '.join(shown)} at {condition}", 1) as advance:

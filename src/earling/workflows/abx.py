@@ -15,6 +15,7 @@ from earling.core.errors import EarlingError
 from earling.core.frames import Frames
 from earling.core.progress import notice, progress
 from earling.core.storage import StrPath
+from earling.encoders.arithmetic import Arithmetic
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder, FrameSource
 from earling.encoders.features import Features, corpus_features
 from earling.formats.tables import ColumnsError
@@ -31,7 +32,7 @@ from earling.perception.abx_items import (
 from earling.perception.responses import is_learner, load_learners
 from earling.perception.stimuli import TABLE, StimulusTable, Unit, read_stimuli, stimulus_table
 from earling.runs import Run, claim, provenance, skipped_table
-from earling.workflows.loading import LabelOptions, Source, load_tasks
+from earling.workflows.loading import LearningOptions, Source, load_tasks
 from earling.workflows.report import publish
 
 Items = dict[str, pd.DataFrame]  # by task
@@ -52,7 +53,7 @@ def abx(
     split: str | None = None,
     minutes: float = 30,
     overwrite: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> Run:
     """Score ABX discrimination within and across talkers, and save the Run in `out`.
 
@@ -63,8 +64,8 @@ def abx(
     if not minutes > 0 or context not in ("within", "any"):
         raise EarlingError("--minutes must be above 0, and --context must be within or any")
     taggers = load_learners([model for model in named if is_learner(model)], learners)
-    encoders = _encoders([model for model in named if not is_learner(model)], taggers, layers)
-    source = Source(items, tiers, **options)
+    source, plain = Source(items, tiers, **options), [m for m in named if not is_learner(m)]
+    encoders = _encoders(plain, taggers, layers, source.arithmetic)
     with claim(out, overwrite) as folder:
         if table := _table(Path(items), on, source):
             if split:
@@ -109,12 +110,15 @@ def abx(
 
 
 def _encoders(
-    models: Sequence[StrPath], taggers: Mapping[str, Tagger], layers: Sequence[int]
+    models: Sequence[StrPath],
+    taggers: Mapping[str, Tagger],
+    layers: Sequence[int],
+    arithmetic: Arithmetic,
 ) -> dict[str, tuple[FrameSource, Sequence[int], dict[str, Tagger]]]:
     """By name, each with the layers to score and the learners that read it."""
     found: dict[str, tuple[FrameSource, Sequence[int], dict[str, Tagger]]] = {}
-    groups = [(own, names) for own, _, names in by_encoder(taggers)]
-    for encoder, names in [*groups, *((Encoder(model), []) for model in models)]:
+    groups = [(own, names) for own, _, names in by_encoder(taggers, arithmetic)]
+    for encoder, names in [*groups, *((Encoder(model, *arithmetic), []) for model in models)]:
         chosen = taggers[names[0]].description.encoder if names else None
         kind = chosen.kind if chosen else "pretrained"
         # A fine-tuned encoder ends at the layer that its learner reads.

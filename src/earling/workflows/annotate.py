@@ -27,7 +27,7 @@ from earling.runs import Additions, Folder, Run, claim, joined, provenance, skip
 from earling.tagging import output, textgrids
 from earling.tagging.annotation import Annotation, annotation
 from earling.tagging.summaries import in_order, summary_tables
-from earling.workflows.loading import CorpusOptions, Source, load_recordings, with_labels
+from earling.workflows.loading import EncodingOptions, Source, load_recordings, with_labels
 from earling.workflows.report import publish
 from earling.workflows.tagger_tasks import tagger_tasks
 
@@ -43,7 +43,7 @@ def annotate(
     transcripts: bool = True,
     format: Format = "textgrid",
     overwrite: bool = False,
-    **options: Unpack[CorpusOptions],
+    **options: Unpack[EncodingOptions],
 ) -> Run:
     """Label a recording, or a folder of them, and save tiers, tables and a view in `out`.
 
@@ -75,7 +75,7 @@ def annotate(
         aligned, given, said = units or _given_units(new, model, source)
         done = Annotation()
         if new.utterances:
-            done = annotation(model, model.encoder(), new, given, source.cache)
+            done = annotation(model, model.encoder(source.arithmetic), new, given, source.cache)
         speakers = {utterance.id: utterance.speaker for utterance in corpus.utterances}
         corpus = require_usable(additions.finished(done.reasons))
         labelled, earlier = {u.id for u in done.predictions}, additions.earlier_tables()
@@ -197,7 +197,7 @@ def posteriors(
     tier: str | None = None,
     alignments: StrPath | None = None,
     transcripts: bool = True,
-    **options: Unpack[CorpusOptions],
+    **options: Unpack[EncodingOptions],
 ) -> dict[str, pd.DataFrame]:
     """For each of a tagger's tasks, the probability of every class: a column for each.
 
@@ -212,7 +212,9 @@ def posteriors(
     )
     corpus = _recordings(model, source, transcripts)
     given = _given_units(corpus, model, source)[1] if by == "unit" else {}
-    done = annotation(model, model.encoder(), corpus, given, source.cache, by_frame=by == "frame")
+    done = annotation(
+        model, model.encoder(source.arithmetic), corpus, given, source.cache, by_frame=by == "frame"
+    )
     if skipped := require_usable(corpus.skipping(done.reasons)).skipped:
         notice(f"Skipped {len(skipped):,}:\n{describe_skipped(skipped)}")
     tables = {task: output.posteriors(model, done, task) for task in model.tasks}

@@ -11,7 +11,7 @@ from earling.corpora.tasks import SURFACE, Labelled, ToneForm, build_tasks, chec
 from earling.runs import Run, claim, provenance
 from earling.tagging import textgrids
 from earling.tagging.excerpts import around_suspects
-from earling.workflows.loading import LabelOptions, Source, left_out_tables, load_tasks
+from earling.workflows.loading import LearningOptions, Source, left_out_tables, load_tasks
 from earling.workflows.report import publish
 from earling.workflows.tagger_encoder import encoder_and_layers
 
@@ -29,7 +29,7 @@ def audit(
     layers: Sequence[int] = (),
     seed: int = 0,
     overwrite: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> Run:
     """Rank the labels that the audio contradicts, and write suggested corrections under `out`.
 
@@ -38,7 +38,7 @@ def audit(
     source = Source(corpus, tiers, **options)
     with claim(out, overwrite) as folder:
         textgrids.check_apart(folder.path, corpus, source.alignments)
-        encoder, chosen = encoder_and_layers(model, layers)
+        encoder, chosen = encoder_and_layers(model, layers, source.arithmetic)
         labelled = load_tasks(source, tasks=partial(_tasks, source))
         check_learnable(labelled)
         labels = source.alignments or (labelled.corpus.root if tiers else None)

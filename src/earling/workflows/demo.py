@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from earling.core.storage import StrPath
+from earling.encoders.arithmetic import Device, Precision
 from earling.runs import Run, claim
 from earling.study.resume import forget, save_taggers
 from earling.study.settings import read_study, study_file
@@ -20,20 +21,28 @@ FOLDER, SWITCH = "earling-demo", "switch"
 
 
 def demo(
-    out: StrPath | None = None, *, cache: StrPath | None = None, overwrite: bool = False
+    out: StrPath | None = None,
+    *,
+    cache: StrPath | None = None,
+    device: Device | None = None,
+    precision: Precision | None = None,
+    overwrite: bool = False,
 ) -> Run:
     """Both papers, with no data needed: `quick` on synthetic Mandarin, and the Switch simulations.
 
     The Run's report shows both. Its folder also holds the speech, and the Switch model's own Run.
     """
-    study = read_study(study_file("quick"))
+    study = read_study(study_file("quick")).at_precision(precision)
     with (
         claim(out or _unused_folder(), overwrite) as folder,
         tempfile.TemporaryDirectory() as speech,
     ):
         # Its progress goes with the speech, which is made anew each time.
         command = StudyCommand(
-            study, {}, Source(speech, alignments=speech, cache=cache), Path(speech)
+            study,
+            {},
+            Source(speech, alignments=speech, cache=cache, device=device, precision=precision),
+            Path(speech),
         )
         synthesise_corpus(speech)
         run, taggers = command.complete()

@@ -10,11 +10,10 @@ import numpy as np
 from earling.core.corpus import Corpus, require_usable
 from earling.core.errors import EarlingError
 from earling.core.storage import StrPath, check_room, write_array
-from earling.encoders.backend import Precision
 from earling.encoders.encoder import DEFAULT_MODEL, Encoder, check_layers
 from earling.encoders.features import corpus_features, value_count
 from earling.runs import Additions, claim
-from earling.workflows.loading import CorpusOptions, Source, load_recordings
+from earling.workflows.loading import EncodingOptions, Source, load_recordings
 
 
 def encode(
@@ -23,9 +22,8 @@ def encode(
     out: StrPath,
     layer: int,
     model: StrPath = DEFAULT_MODEL,
-    precision: Precision | None = None,
     overwrite: bool = False,
-    **options: Unpack[CorpusOptions],
+    **options: Unpack[EncodingOptions],
 ) -> Corpus:
     """Write `<utterance>.npy` in `out`: transformers' `hidden_states[layer]`, frames by dimension.
 
@@ -34,7 +32,7 @@ def encode(
     """
     with claim(out, overwrite, "encode", adding=True) as folder:
         found = load_recordings(source := Source(corpus, **options))
-        check_layers(encoder := Encoder(model, precision), [layer])
+        check_layers(encoder := Encoder(model, *source.arithmetic), [layer])
         # Each utterance has a file of its own, as a recording has for other commands.
         apart = replace(
             found, utterances=tuple(replace(u, recording=u.id) for u in found.utterances)

@@ -11,7 +11,7 @@ from earling.encoders.features import corpus_features
 from earling.learners.tagger import DESCRIPTION, load_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
 from earling.runs import Run, claim, provenance
-from earling.workflows.loading import LabelOptions, Source, left_out_tables
+from earling.workflows.loading import LearningOptions, Source, left_out_tables
 from earling.workflows.report import publish
 from earling.workflows.tagger_tasks import load_tagger_tasks
 
@@ -23,7 +23,7 @@ def evaluate(
     *,
     tiers: Sequence[str] = (),
     overwrite: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> Run:
     """Score a tagger, a folder or `mandarin`, on a labelled corpus, and save the Run in `out`.
 
@@ -34,7 +34,7 @@ def evaluate(
     with claim(out, overwrite) as folder:
         if (folder.path / DESCRIPTION).exists() or (folder.path / "taggers").exists():
             raise EarlingError(f"{out} holds a tagger. Choose another --out.")
-        encoder, chosen = tagger.encoder(), tagger.description.encoder
+        encoder, chosen = tagger.encoder(source.arithmetic), tagger.description.encoder
         labelled = load_tagger_tasks(source, tagger)
         found = cautions(tagger, labelled.corpus)
         if shared := ", ".join(found["shared_talkers"]):

@@ -13,6 +13,7 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath, digest, file_digest
 from earling.core.time import TICKS_PER_SECOND, to_seconds
+from earling.encoders.arithmetic import Arithmetic, Device, Precision
 from earling.formats.tables import header_key
 from earling.learners.tagger import Tagger
 from earling.perception.analysis import analyse
@@ -40,6 +41,8 @@ def listen(
     people: str | None = None,
     unit: Unit | None = None,
     encoding: str | None = None,
+    device: Device | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Run:
     """Play a folder or a table of stimuli to learners, and save their responses as a Run in `out`.
@@ -73,7 +76,9 @@ def listen(
     with claim(out, overwrite) as folder:
         played = read_stimuli(table)
         design = Design.of(table, played, classes, labels, cues)
-        responses = respond(taggers, played, units, design.steps.notna().any())
+        responses = respond(
+            taggers, played, units, design.steps.notna().any(), Arithmetic(precision, device)
+        )
         tables = {
             **_response_tables(_own_columns(played, design), responses),
             **analyse(design, responses, played.ids),

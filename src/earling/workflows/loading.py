@@ -16,6 +16,7 @@ from earling.corpora.named_tiers import with_tiers
 from earling.corpora.splits import assign_splits, describe_reading, without_repeats
 from earling.corpora.tasks import SURFACE, Labelled, ToneCentre, ToneForm, build_tasks
 from earling.corpora.tones import marked_tones
+from earling.encoders.arithmetic import Arithmetic, Device, Precision
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +34,13 @@ class CorpusOptions(TypedDict, total=False):
     cache: StrPath | None
 
 
+class EncodingOptions(CorpusOptions, total=False):
+    """Those of every function that also encodes it."""
+
+    device: Device | None
+    precision: Precision | None
+
+
 class LabelOptions(CorpusOptions, total=False):
     """Those of every function that also needs its labels."""
 
@@ -40,6 +48,10 @@ class LabelOptions(CorpusOptions, total=False):
     lexicon: StrPath | None
     aligner: StrPath | None
     from_scratch: bool
+
+
+class LearningOptions(LabelOptions, EncodingOptions, total=False):
+    """Those of every function that needs both."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,8 @@ class Source(ReadOptions):
     lexicon: StrPath | None = None
     aligner: StrPath | None = None
     from_scratch: bool = False
+    device: Device | None = None
+    precision: Precision | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,10 +78,15 @@ class Source(ReadOptions):
                 "aligner, so it does not go with --lexicon, --aligner or --from-scratch"
             )
 
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self.precision, self.device)
+
     def record(self) -> dict[str, object]:
         """For `run.json`."""
         given = {"corpus" if name == "path" else name: own for name, own in vars(self).items()}
-        return {k: str(v) if isinstance(v, Path) else v for k, v in given.items() if k != "cache"}
+        kept = {k: v for k, v in given.items() if k not in ("cache", *Arithmetic._fields)}
+        return {k: str(v) if isinstance(v, Path) else v for k, v in kept.items()}
 
 
 def load_recordings(source: Source, split: bool = False, whole: bool = False) -> Corpus:

@@ -16,6 +16,7 @@ from earling.core.errors import EarlingError
 from earling.core.progress import notice
 from earling.core.storage import StrPath, cache_folder, digest, file_digest, write_text
 from earling.corpora.files import safe_name, visible_files
+from earling.encoders.arithmetic import Arithmetic, Device, Precision
 from earling.formats.textgrid import SUFFIX
 from earling.runs import MANIFEST, Run, claim, claim_file, provenance, to_csv
 from earling.switch.experiment import Tables
@@ -41,6 +42,7 @@ class _Options:
     model: StrPath | None
     seed: int
     cache: StrPath | None
+    arithmetic: Arithmetic
 
 
 class _Prediction(NamedTuple):
@@ -64,6 +66,8 @@ def switch_stimuli(
     encoder_layers: bool = False,
     model: StrPath | None = None,
     seed: int = 0,
+    device: Device | None = None,
+    precision: Precision | None = None,
     encoding: str | None = None,
     cache: StrPath | None = None,
     overwrite: bool = False,
@@ -81,7 +85,18 @@ def switch_stimuli(
     """
     paths = [Path(own) for own in ([table] if isinstance(table, str | PathLike) else table)]
     budget, encode = _budget(choose_talkers, choose_tokens), encoder_layers or bool(model)
-    options = _Options(stops, bool(cues), voice, budget, vary, encode, model, seed, cache)
+    options = _Options(
+        stops,
+        bool(cues),
+        voice,
+        budget,
+        vary,
+        encode,
+        model,
+        seed,
+        cache,
+        Arithmetic(precision, device),
+    )
     with claim(out, overwrite) as folder:
         sets = {
             name: _read(source, pair, names, cues, encoding)
@@ -200,7 +215,7 @@ def _predict(stimuli: Stimuli, reading: str, name: str, options: _Options) -> _P
             varied, kept, words, scales, options.voice
         )
     if options.encoder_layers:
-        model, tables["layers"] = _by_layer(stimuli, kept, options.model, seed, options.cache)
+        model, tables["layers"] = _by_layer(stimuli, kept, options)
     folders = {
         kind: f"{kind}/{name}".rstrip("/")
         for kind, rows, needed in ((CHOSEN, chosen, "word_end"), (VARIED, varied, "vowel_end"))
@@ -307,14 +322,13 @@ def _measure(stimuli: Stimuli, stops: Names | None, cache: StrPath | None) -> pd
     return measured
 
 
-def _by_layer(
-    stimuli: Stimuli, cues: pd.DataFrame, model: StrPath | None, seed: int, cache: StrPath | None
-) -> tuple[str, pd.DataFrame]:
+def _by_layer(stimuli: Stimuli, cues: pd.DataFrame, options: _Options) -> tuple[str, pd.DataFrame]:
     # These load torch, which takes longer than all the rest of a prediction.
     from earling.encoders.encoder import DEFAULT_MODEL, Encoder
     from earling.encoders.features import corpus_features
 
-    encoder, corpus = Encoder(model or DEFAULT_MODEL), layers.as_corpus(cues, stimuli.clips)
-    found = corpus_features(corpus, encoder, range(encoder.depth + 1), cache).layers
+    encoder = Encoder(options.model or DEFAULT_MODEL, *options.arithmetic)
+    corpus = layers.as_corpus(cues, stimuli.clips)
+    found = corpus_features(corpus, encoder, range(encoder.depth + 1), options.cache).layers
     features = {n: layers.pooled(cues, stimuli.clips, frames) for n, frames in found.items()}
-    return encoder.checkpoint.name, layers.by_layer(cues, stimuli.words, features, seed)
+    return encoder.checkpoint.name, layers.by_layer(cues, stimuli.words, features, options.seed)

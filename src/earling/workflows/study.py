@@ -17,7 +17,7 @@ from earling.runs import Folder, Run, claim, load_run, provenance
 from earling.study.conditions import Environment
 from earling.study.resume import FOLDER, ResumeStore, Taggers, forget, save_taggers
 from earling.study.settings import Job, Scheduler, Study, load_environments, read_study, study_file
-from earling.workflows.loading import LabelOptions, Source, load_tasks
+from earling.workflows.loading import LearningOptions, Source, load_tasks
 from earling.workflows.report import publish
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def run_study(
     environments: Mapping[str, Environment] | None = None,
     cluster: Scheduler | None = None,
     overwrite: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> Run:
     """Run a study, a TOML file or a built-in one by name, and save its Run in `out`.
 
@@ -64,7 +64,7 @@ def estimate_study(
     *,
     learner: str | None = None,
     environments: Mapping[str, Environment] | None = None,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> "CostEstimate":
     """The runs of a study, and their time, memory and disk here, from a few measured steps."""
     source = Source(corpus, **options)
@@ -87,7 +87,9 @@ class StudyCommand:
     started: float = field(default_factory=time.time)
 
     def encoder(self) -> Encoder:
-        encoder = Encoder(self.study.encoder.model, self.study.encoder.precision)
+        encoder = Encoder(
+            self.study.encoder.model, self.study.encoder.precision, self.source.device
+        )
         check_layers(encoder, self.study.frozen_layers)
         if self.study.finetunes:
             self.study.finetuning.check(encoder)
@@ -140,7 +142,7 @@ def _read(
         "conditions": (*settings.conditions, *given),
     }
     changed = check_settings({**settings.model_dump(), **changes}, Study, "The study")
-    return changed, {**load_environments(settings, path), **given}
+    return changed.at_precision(source.precision), {**load_environments(settings, path), **given}
 
 
 def _on_cluster(command: StudyCommand, scheduler: Scheduler) -> tuple[Run, Taggers]:
@@ -166,7 +168,7 @@ def _under_torchrun(command: StudyCommand) -> Run:
         wait_for_all()  # all know which jobs are left
         return [job for job in jobs if leads() or job[0].learner == "finetuned"]
 
-    with process_group():
+    with process_group(command.source.device):
         if leads():
             with claim(command.out, command.overwrite) as folder:
                 command.save(folder, *command.complete(select))

@@ -14,7 +14,7 @@ from earling.learners.finetuning.settings import FinetuningSettings
 from earling.learners.tagger import ENCODER_WEIGHTS, save_tagger
 from earling.learners.tagger_scores import answer, cautions, score_tables
 from earling.runs import Run, claim, provenance
-from earling.workflows.loading import LabelOptions, Source, left_out_tables, load_tasks
+from earling.workflows.loading import LearningOptions, Source, left_out_tables, load_tasks
 from earling.workflows.report import publish
 from earling.workflows.tagger_encoder import encoder_and_layers
 
@@ -31,7 +31,7 @@ def train(
     finetune: bool | Mapping[str, Any] = False,
     seed: int = 0,
     overwrite: bool = False,
-    **options: Unpack[LabelOptions],
+    **options: Unpack[LearningOptions],
 ) -> Run:
     """Save a tagger in the folder `out`, with the tables and report of its held-out accuracy.
 
@@ -44,10 +44,10 @@ def train(
         raise EarlingError(f"--tones is citation or surface, not {tones!r}")
     with claim(out, overwrite) as folder:
         if finetuning:
-            encoder, layers = Encoder(model or DEFAULT_MODEL), finetuning.layers
+            encoder, layers = Encoder(model or DEFAULT_MODEL, *source.arithmetic), finetuning.layers
             finetuning.check(encoder)
         else:
-            encoder, layers = encoder_and_layers(model, layers)
+            encoder, layers = encoder_and_layers(model, layers, source.arithmetic)
         labelled = load_tasks(source, {"tone": tones})
         training = labelled.where(lambda utterance: utterance.split != "test").with_seen_classes()
         test = labelled.where(lambda utterance: utterance.split == "test")

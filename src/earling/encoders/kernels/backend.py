@@ -63,6 +63,12 @@ class CpuBackend:
 
         return apply
 
+    def by_utterance(
+        self, layer: Callable[..., Floats], x: Floats, lengths: Sequence[int], reach: int
+    ) -> Floats:
+        edges = pairwise(accumulate(lengths, initial=0))
+        return np.concatenate([layer(x[a:b])[: b - a] for a, b in edges])
+
     def attend(self, projected: Floats, lengths: Sequence[int], heads: int) -> Floats:
         projected = np.ascontiguousarray(projected)
         out = empty(len(projected), projected.shape[1] // 3)

@@ -18,8 +18,8 @@ def batches(
     for epoch in itertools.count():
         for index in generator(seed, "order", str(epoch)).permutation(len(utterances)):
             speed = plan.speeds[(first_speed[index] + epoch) % len(plan.speeds)]
-            name, seconds, *_ = utterances[index]
-            example = Example(name, seconds / speed, speed, epoch)
+            own = utterances[index]
+            example = own._replace(seconds=own.seconds / speed, speed=speed, epoch=epoch)
             while batch and _seconds([*batch, example]) > plan.batch_seconds:
                 count = max(len(batch) // 2 * 2, 1)  # an even number keeps two cores equally busy
                 yield batch[:count]
@@ -29,11 +29,15 @@ def batches(
 
 def passes(batch: Sequence[Example], lanes: int, most_seconds: float) -> list[list[Example]]:
     """As many for each lane, and about as long as each other."""
-    wanted = lanes * ceil(_seconds(batch) / (lanes * most_seconds))
+    wanted = lanes * ceil(_work(batch) / (lanes * most_seconds))
     dealt: list[list[Example]] = [[] for _ in range(min(wanted, len(batch)))]
-    for example in sorted(batch, key=lambda example: -example.seconds):
-        min(dealt, key=_seconds).append(example)
+    for example in sorted(batch, key=lambda example: -example.work):
+        min(dealt, key=_work).append(example)
     return dealt
+
+
+def _work(examples: Sequence[Example]) -> float:
+    return sum(example.work for example in examples)
 
 
 def _seconds(examples: Sequence[Example]) -> float:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, distributed
 
 from earling.core.parallel import thread_map
-from earling.encoders.backend import gpu
+from earling.encoders.arithmetic import gpu
 from earling.learners.loop import Gradients, slopes
 
 Pass = Callable[[], Tensor]  # its part of the batch's loss
@@ -18,11 +18,11 @@ PATIENCE = timedelta(hours=48)  # the others wait while the first process aligns
 
 
 @contextmanager
-def process_group() -> Iterator[None]:
+def process_group(device: str | None) -> Iterator[None]:
     """Join the processes that torchrun started. Each takes the GPU of its own number."""
-    if gpu() == "cuda":
+    if on_cuda := device in (None, "cuda") and gpu() == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    backend = "cpu:gloo,cuda:nccl" if gpu() == "cuda" else "gloo"
+    backend = "cpu:gloo,cuda:nccl" if on_cuda else "gloo"
     distributed.init_process_group(backend, timeout=PATIENCE)
     try:
         yield

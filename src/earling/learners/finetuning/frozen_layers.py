@@ -12,7 +12,7 @@ from earling.core.corpus import Corpus
 from earling.core.frames import Frames, Grid
 from earling.core.labels import Points
 from earling.core.storage import StrPath, digest
-from earling.core.time import SAMPLE_RATE
+from earling.core.time import SAMPLE_RATE, to_seconds
 from earling.encoders.encoder import Encoder, States
 from earling.encoders.features import corpus_features
 from earling.encoders.wav2vec2 import Convolutions, read_config
@@ -57,6 +57,13 @@ class Example(NamedTuple):
     seconds: float
     speed: float = 1
     epoch: int = 0
+    span: tuple[int, int] | None = None  # the ticks that are heard, if not all
+
+    @property
+    def work(self) -> float:
+        """About the seconds that are heard."""
+        spanned = to_seconds(self.span[1] - self.span[0]) / self.speed if self.span else np.inf
+        return min(self.seconds, spanned)
 
 
 @dataclass(frozen=True)
@@ -68,21 +75,27 @@ class FrozenFrames:
     def grid(self) -> Grid:
         return self.by_speed[1].grid
 
-    def examples(self, *points: Points) -> list[Example]:
-        """The utterances that hold any point, in order."""
-        return [
-            Example(name, self.seconds[name])
-            for name in points[0].rows
-            if any(own.rows[name].stop > own.rows[name].start for own in points)
-        ]
+    def examples(self, *points: Points, reach: int | None = None) -> list[Example]:
+        """The utterances that hold any point, in order: whole, or as far as `reach` past them."""
+        found = []
+        for name in points[0].rows:
+            if len(times := np.concatenate([own.time[own.rows[name]] for own in points])):
+                span = None if reach is None else (times.min() - reach, times.max() + reach)
+                found.append(Example(name, self.seconds[name], span=span))
+        return found
 
-    def frames(self, example: Example) -> NDArray[np.floating]:
-        return self.by_speed[example.speed].arrays[example.utterance]
+    def heard(
+        self, example: Example, *points: Points
+    ) -> tuple[NDArray[np.floating], list[Indices]]:
+        """The example's frames, and which of them are nearest each set of points."""
+        frames = self.by_speed[example.speed].arrays[example.utterance]
 
-    def rows(self, example: Example, points: Points) -> Indices:
-        """The frames nearest the example's points."""
-        times = points.time[points.rows[example.utterance]]
-        return self.grid.nearest((times / example.speed).astype(np.int64))
+        def nearest(ticks: Indices) -> Indices:
+            return self.grid.nearest((ticks / example.speed).astype(np.int64), len(frames))
+
+        first, last = nearest(np.array(example.span)) if example.span else (0, len(frames))
+        rows = [nearest(own.time[own.rows[example.utterance]]) - first for own in points]
+        return frames[first : last + 1], rows
 
 
 def encode_frozen_layers(

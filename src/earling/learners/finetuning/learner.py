@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from earling.core.labels import Labels
 from earling.core.seeds import generator
+from earling.encoders.arithmetic import Route
 from earling.encoders.checkpoint import Checkpoint
-from earling.learners.compute import one_thread_each
+from earling.learners.compute import one_thread_each, repeatable
 from earling.learners.finetuning.batches import batches, passes
 from earling.learners.finetuning.distributed import leads, sharing
 from earling.learners.finetuning.frozen_layers import Example, FrozenFrames
@@ -38,11 +39,14 @@ class Finetuning:
         labels: Mapping[str, Labels],
         plan: FinetuningSettings,
         seed: int,
+        route: Route,
     ) -> None:
-        self.network = Network(checkpoint, plan, {t: len(own.classes) for t, own in labels.items()})
+        self.network = Network(
+            checkpoint, plan, {t: len(own.classes) for t, own in labels.items()}, route
+        )
         self.classifiers = {task: TaskClassifier(self.network, below, task) for task in labels}
         self._below, self._labels, self._plan, self._seed = below, labels, plan, seed
-        self._examples = below.examples(*labels.values())
+        self._examples = below.examples(*labels.values(), reach=1000 * plan.reach_ms)
         self.steps = plan.steps([example.seconds for example in self._examples])
         self._first_full_step = round(plan.head_only * self.steps)
         (self._shift,) = frame_offsets([plan.shift_ms], below.grid)
@@ -89,28 +93,29 @@ class Finetuning:
 
         rate = three_stages(self._plan.learning_rate)
         optimiser = Optimiser(self.steps, rate, second_moment=0.98, workers=shared.workers)
-        with one_thread_each():  # torch's own threads wait by spinning, which a busy core ruins
+        # torch's own threads wait by spinning, which a busy core ruins.
+        with one_thread_each(), repeatable(network.backend.device):
             train(state, gradients_at, optimiser, after_step)
 
     def loss(self, examples: Sequence[Example], step: int, batch_size: int) -> Tensor:
         """The paper's Equation 1: summed over labels, and divided by the batch's utterances."""
         network, plan = self.network, self._plan
-        frames = [self._below.frames(example) for example in examples]
+        heard = (self._below.heard(example, *self._labels.values()) for example in examples)
+        frames, rows = zip(*heard, strict=True)
         lengths = [len(own) for own in frames]
         randoms = [generator(self._seed, e.utterance, f"0 {e.epoch}") for e in examples]
         skipped = (
             generator(self._seed, "layers", str(step)).random(len(network.layers)) < plan.layerdrop
         )
-        with torch.set_grad_enabled(step >= self._first_full_step):
-            masking = Masking(plan, lengths, randoms, skipped.tolist())
-            states = network.states(frames, masking)
-        losses = []
-        for task, labels in self._labels.items():
-            rows = [self._below.rows(example, labels) for example in examples]
-            for own, random in zip(rows, randoms, strict=True):
+        for of_utterance, random in zip(rows, randoms, strict=True):
+            for own in of_utterance:
                 own += random.integers(-self._shift, self._shift + 1, len(own))
+        with torch.set_grad_enabled(step >= self._first_full_step):
+            seen = network.seen(frames, rows, Masking(plan, lengths, randoms, skipped.tolist()))
+        losses = []
+        for (task, labels), own in zip(self._labels.items(), seen, strict=True):
             shown = np.concatenate([labels.label[labels.rows[e.utterance]] for e in examples])
-            logits = network.logits(task, network.around(states, lengths, rows))
+            logits = network.logits(task, own)
             losses.append(functional.cross_entropy(logits, network.tensor(shown), reduction="sum"))
         return torch.stack(losses).sum() / batch_size
 
@@ -118,6 +123,6 @@ class Finetuning:
     def _check_variation(self, done: int) -> None:
         """Too high a rate seldom gives NaN. More often, every frame gets the same state."""
         longest = max(self._examples, key=lambda example: example.seconds)
-        states = self.network.states([self._below.frames(longest)])
+        states = self.network.states([self._below.heard(longest._replace(span=None))[0]])
         if not states.var(0).mean() > LEAST_VARIATION * states.square().mean():
             raise DivergedError(f"Training collapsed by step {done}; lower the learning rate")

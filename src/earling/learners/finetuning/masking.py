@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from earling.encoders.torch_padding import on_device
 from earling.learners.finetuning.settings import FinetuningSettings
 
 TIME_MASK_FRAMES, CHANNEL_MASK_WIDTH = 10, 64
@@ -30,11 +31,14 @@ class Masking:
         for length, random in zip(self._lengths, self._randoms, strict=True):
             frames.append(_spans(length, self._plan.time_mask, TIME_MASK_FRAMES, random))
             channels.append(_spans(x.shape[1], self._plan.channel_mask, CHANNEL_MASK_WIDTH, random))
-        masks = np.concatenate(frames)[:, None], np.repeat(channels, self._lengths, axis=0)
-        in_time, in_channels = (torch.from_numpy(mask).to(x.device) for mask in masks)
-        return torch.where(in_time, blank, x).masked_fill(in_channels, 0)
+        owner = np.repeat(np.arange(len(channels)), self._lengths)
+        in_time, in_channels, owners = (
+            on_device(own, x.device) for own in (np.concatenate(frames), np.array(channels), owner)
+        )
+        return torch.where(in_time[:, None], blank, x).masked_fill(in_channels[owners], 0)
 
-    def drop(self, x: Tensor) -> Tensor:
+    def drop(self, x: Tensor, counts: Sequence[int] | None = None) -> Tensor:
+        """`counts` are each utterance's rows, if not all its frames."""
         if not (rate := self._plan.activation_dropout):
             return x
         self._streams = self._streams or [
@@ -42,7 +46,7 @@ class Masking:
             for random in self._randoms
         ]
         kept = torch.empty_like(x, dtype=torch.bool)
-        for part, stream in zip(kept.split(self._lengths), self._streams, strict=True):
+        for part, stream in zip(kept.split(counts or self._lengths), self._streams, strict=True):
             part.bernoulli_(1 - rate, generator=stream)
         return x * kept / (1 - rate)
 

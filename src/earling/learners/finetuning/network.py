@@ -12,8 +12,10 @@ from torch import Tensor
 
 from earling.core.labels import Points
 from earling.core.parallel import core_count, thread_map
-from earling.encoders.backend import Weights
+from earling.encoders.arithmetic import Route
+from earling.encoders.backend import Layer, Weights
 from earling.encoders.checkpoint import Checkpoint
+from earling.encoders.torch_padding import on_device
 from earling.encoders.transformer import unchanged
 from earling.encoders.wav2vec2 import FeatureProjection, last_norm, read_config, transformer_layers
 from earling.learners.compute import one_thread_each
@@ -24,14 +26,19 @@ from earling.learners.finetuning.weights import TrainableLayerLoader, TrainingBa
 from earling.learners.frame_table import frame_offsets
 
 MASK_EMBEDDING = "masked_spec_embed"
+SCORED_TOGETHER = 16  # utterances, on a GPU
 MOST_WORKERS = 8  # each holds a copy of the gradients
 
 
 class Network:
     def __init__(
-        self, checkpoint: Checkpoint, plan: FinetuningSettings, classes: Mapping[str, int]
+        self,
+        checkpoint: Checkpoint,
+        plan: FinetuningSettings,
+        classes: Mapping[str, int],
+        route: Route,
     ) -> None:
-        config, self.backend = read_config(checkpoint), TrainingBackend(plan.precision)
+        config, self.backend = read_config(checkpoint), TrainingBackend(route)
         loader = TrainableLayerLoader(checkpoint, self.backend, config.layer_norm_eps)
         (first, last), width = plan.layers, config.hidden_size
         self._feature_projection = None if first else FeatureProjection(loader, config)
@@ -57,28 +64,50 @@ class Network:
         self.backend.repack()
 
     def states(
-        self, utterances: Sequence[NDArray[np.floating]], masking: Masking | None = None
+        self,
+        utterances: Sequence[NDArray[np.floating]],
+        masking: Masking | None = None,
+        wanted: Indices | None = None,
     ) -> Tensor:
-        """The last layer's frames, for these utterances end to end."""
+        """The last layer's frames, for these utterances end to end: all, or the `wanted` ones."""
         lengths = [len(frames) for frames in utterances]
         x = self.tensor(np.concatenate(utterances)).float()
         mask = partial(masking.mask, blank=self._blank) if masking else unchanged
-        with self.backend.autocast():
-            x = self._feature_projection(x, lengths, mask) if self._feature_projection else mask(x)
-            for number, layer in enumerate(self.layers):
-                if not (masking and masking.skipped[number]):
-                    x = layer(x, lengths, masking.drop if masking else unchanged)
-            return torch.as_tensor(self._norm(x)).float()
+        x = self._feature_projection(x, lengths, mask) if self._feature_projection else mask(x)
+        drop: Layer = masking.drop if masking else unchanged
+        kept = [own for n, own in enumerate(self.layers) if not (masking and masking.skipped[n])]
+        for layer in kept[:-1]:
+            x = layer(x, lengths, drop)
+        pick: Layer = unchanged
+        if wanted is not None:  # three quarters of the last layer's work is for those alone
+            pick = partial(torch.index_select, dim=0, index=self.tensor(wanted))
+            counts = np.diff(np.searchsorted(wanted, np.cumsum([0, *lengths]))).tolist()
+            drop = partial(masking.drop, counts=counts) if masking else unchanged
+        x = kept[-1](x, lengths, drop, pick) if kept else pick(x)
+        return torch.as_tensor(self._norm(x)).float()
 
-    def around(self, states: Tensor, lengths: Sequence[int], rows: Sequence[Indices]) -> Tensor:
-        """What the head sees at these rows of each utterance."""
-        starts = np.cumsum([0, *lengths[:-1]])
+    def seen(
+        self,
+        utterances: Sequence[NDArray[np.floating]],
+        rows: Sequence[Sequence[Indices]],
+        masking: Masking | None = None,
+    ) -> list[Tensor]:
+        """What each head sees. `rows` has, for each utterance, the frames that each one labels."""
+        starts = np.cumsum([0, *map(len, utterances)])
         places = [
-            start + np.clip(own[:, None] + self.offsets, 0, length - 1)
-            for start, length, own in zip(starts, lengths, rows, strict=True)
+            np.concatenate(
+                [
+                    start + np.clip(own[:, None] + self.offsets, 0, len(frames) - 1).ravel()
+                    for start, frames, own in zip(starts, utterances, of_head, strict=False)
+                ]
+            )
+            for of_head in zip(*rows, strict=True)
         ]
-        seen = states.index_select(0, self.tensor(np.concatenate(places).ravel()))
-        return seen.view(-1, len(self.offsets) * states.shape[1])
+        wanted = np.unique(np.concatenate(places))
+        states = self.states(utterances, masking, wanted)
+        width = len(self.offsets) * states.shape[1]
+        indices = (self.tensor(np.searchsorted(wanted, own)) for own in places)
+        return [states.index_select(0, own).view(-1, width) for own in indices]
 
     def logits(self, task: str, seen: Tensor) -> Tensor:
         # Under Adam, a gain on a head that starts at nought acts as a faster learning rate.
@@ -92,7 +121,7 @@ class Network:
         return [self._head_rate * own.detach().cpu().numpy() for own in self._heads[task]]
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(array).to(self.backend.device)
+        return on_device(array, self.backend.device)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -119,9 +148,12 @@ class TaskClassifier:
 
     def _read(self, points: Points) -> Iterator[Tensor]:
         @torch.no_grad()
-        def read(example: Example) -> Tensor:
-            frames, rows = self.below.frames(example), self.below.rows(example, points)
-            return self.network.around(self.network.states([frames]), [len(frames)], [rows])
+        def read(examples: Sequence[Example]) -> Tensor:
+            frames, rows = zip(*(self.below.heard(own, points) for own in examples), strict=True)
+            return self.network.seen(frames, rows)[0]
 
+        examples = self.below.examples(points)
+        size = 1 if self.network.backend.device.type == "cpu" else SCORED_TOGETHER
+        groups = (examples[first : first + size] for first in range(0, len(examples), size))
         with one_thread_each():
-            yield from thread_map(read, self.below.examples(points), self.network.workers)
+            yield from thread_map(read, groups, self.network.workers)

@@ -9,7 +9,7 @@ from pydantic import Field, StrictInt
 
 from earling.core.errors import EarlingError
 from earling.core.settings import Settings
-from earling.encoders.backend import Precision
+from earling.encoders.arithmetic import Arithmetic, Precision, Route, choose_route
 from earling.encoders.encoder import Encoder, check_layers
 
 FEWEST_UPDATES = 100
@@ -36,6 +36,7 @@ class FinetuningSettings(Settings):
     speeds: Annotated[tuple[Speed, ...], Field(min_length=1)] = (0.9, 1, 1.1)
     context_ms: Annotated[tuple[Milliseconds, ...], Field(min_length=1)] = (-80, 0, 80)
     shift_ms: Annotated[StrictInt, Field(ge=0, le=100)] = 20
+    reach_ms: Annotated[StrictInt, Field(ge=100)] = 200  # of speech, around the labels
     joint: bool = True  # one network for both tasks, at `all`
     precision: Precision | None = None
 
@@ -52,6 +53,10 @@ class FinetuningSettings(Settings):
                 f"{encoder.name} cannot be fine-tuned. Choose wav2vec 2.0, HuBERT or WavLM."
             )
         check_layers(encoder, self.layers)
+
+    def route(self, encoder: Encoder) -> Route:
+        wanted = encoder.wanted
+        return choose_route(Arithmetic(self.precision or wanted.precision, wanted.device))
 
     def steps(self, lengths: Sequence[float]) -> int:
         """For labelled utterances of these seconds. A batch falls short by about one of them."""

@@ -87,7 +87,7 @@ def finetune_tagger(
     }
     marked = tuple(replace(u, split="dev" if u.id in held else "train") for u in corpus.utterances)
     below = encode_frozen_layers(replace(corpus, utterances=marked), encoder, settings, cache)
-    learner = Finetuning(encoder.checkpoint, below, labels, settings, seed)
+    learner = Finetuning(encoder.checkpoint, below, labels, settings, seed, settings.route(encoder))
     with progress("Fine-tuning", 1) as advance:
         learner.run(advance=advance)
     tagger, tasks, answers = (

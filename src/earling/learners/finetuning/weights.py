@@ -1,50 +1,57 @@
-"""The encoder's operations with weights that learn. On x86, the three products of each dense
-layer (its output, and both gradients) run in integers, while the weights stay in float32.
-"""
+"""The encoder's operations with weights that learn. These stay in float32, at any precision."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from earling.core.parallel import thread_map
-from earling.encoders.backend import Layer, Precision, Weights, gpu, integer_precision
-from earling.encoders.kernels.activations import gelu_and_steepness, through_gelu
-from earling.encoders.kernels.dense import Columns, Dense
-from earling.encoders.kernels.quantise import BLOCK
+from earling.encoders.arithmetic import Route
+from earling.encoders.backend import Layer, Weights
 from earling.encoders.layers import LayerLoader, normed_shapes
 from earling.encoders.torch_backend import TorchBackend, convolve
+from earling.learners.compute import working_type
 
 
 class TrainingBackend(TorchBackend):
-    def __init__(self, precision: Precision | None) -> None:
-        """A named `precision` runs on the processor."""
-        super().__init__("cpu" if precision else gpu() or "cpu")
-        halved = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        self.precision = precision or integer_precision() or ("bfloat16" if halved else "float32")
+    def __init__(self, route: Route) -> None:
+        super().__init__(route.device, route.precision)
         self.parameters: list[Tensor] = []
-        self._packed: list[_Packed] = []
+        self._refreshers: list[Callable[[], None]] = []
+        # Beside 8-bit products, bfloat16 loses nothing more.
+        self._light = working_type() if route.precision in ("int7", "int8") else self.dtype
 
     def array(self, values: Weights) -> Tensor:
         self.parameters.append(torch.nn.Parameter(super().array(values)))
         return self.parameters[-1]
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+    def operand(self, values: Weights) -> Tensor:
+        return self.array(values)
 
     def repack(self) -> None:
         """Call it whenever the weights have changed."""
-        list(thread_map(_Packed.refresh, self._packed))
+        list(thread_map(lambda refresh: refresh(), self._refreshers))
 
     def dense(self, weight: Weights, bias: Weights) -> Layer:
-        if not self.precision.startswith("int") or any(size % BLOCK for size in weight.shape):
-            return super().dense(weight, bias)
-        self._packed.append(packed := _Packed(self.array(weight), self.array(bias), self.precision))
-        return packed
+        if self.precision.startswith("int"):
+            from earling.learners.finetuning import integer_dense  # imports the kernels
+
+            if integer_dense.fits(weight):
+                own = self.array(weight), self.array(bias)
+                layer = integer_dense.IntegerDense(*own, self.precision)
+                self._refreshers.append(layer.refresh)
+                return layer
+        return super().dense(weight, bias)
+
+    def attend(self, projected: Tensor, lengths: Sequence[int], heads: int) -> Tensor:
+        return super().attend(projected.to(self._light), lengths, heads).to(self.dtype)
+
+    def grouped(self, weight: Tensor, bias: Tensor, groups: int) -> Layer:
+        """A convolution that keeps the number of frames."""
+        halved = weight.to(self._light), bias.to(self._light)
+        return partial(convolve, *halved, 1, weight.shape[2] // 2, groups)
 
 
 @dataclass(frozen=True)
@@ -81,53 +88,6 @@ class TrainableLayerLoader(LayerLoader):
 
         def current() -> Layer:
             weight = direction * (length * direction.square().sum((0, 1)).rsqrt())
-            return partial(convolve, weight, bias, 1, kernel // 2, groups)
+            return self.backend.grouped(weight, bias, groups)
 
         return current
-
-
-class _Packed:
-    def __init__(self, weight: Tensor, bias: Tensor, precision: str) -> None:
-        self._weight, self._bias, self.precision = weight, bias, precision
-
-    def __call__(self, x: Tensor, gelu: bool = False, residual: Tensor | None = None) -> Tensor:
-        if not torch.is_grad_enabled():
-            added = None if residual is None else _array(residual)
-            return torch.from_numpy(self.forward(_array(x), gelu, added))
-        y: Tensor = _IntegerLinear.apply(x, self._weight, self._bias, self, gelu)
-        return y if residual is None else y.add_(residual)
-
-    def refresh(self) -> None:
-        self.forward = Dense(_array(self._weight), _array(self._bias), self.precision)
-        self.backward = Columns(_array(self._weight), self.precision)
-
-
-class _IntegerLinear(torch.autograd.Function):
-    """What the backward pass needs is kept in integers, to spare memory."""
-
-    @staticmethod
-    def forward(
-        context: Any, x: Tensor, weight: Tensor, bias: Tensor, packed: _Packed, gelu: bool
-    ) -> Tensor:
-        y = packed.forward(_array(x))
-        steepness = np.empty(y.shape if gelu else 0, np.int16)
-        if gelu:
-            gelu_and_steepness(y, steepness)
-        context.kept = packed, Columns(_array(x), packed.precision), steepness
-        return torch.from_numpy(y)
-
-    @staticmethod
-    def backward(
-        context: Any, *gradients: Tensor
-    ) -> tuple[Tensor | None, Tensor, Tensor, None, None]:
-        (packed, inputs, steepness), slope = context.kept, _array(gradients[0].contiguous())
-        del context.kept  # or it would last until the whole pass has ended
-        if steepness.size:
-            slope = through_gelu(slope, steepness)
-        of_x = torch.from_numpy(packed.backward(slope)) if context.needs_input_grad[0] else None
-        of_bias = torch.from_numpy(slope).sum(0)
-        return of_x, torch.from_numpy(inputs.of_columns(slope)), of_bias, None, None
-
-
-def _array(x: Tensor) -> Weights:
-    return x.detach().numpy()

@@ -13,6 +13,7 @@ from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.frames import Floats
 from earling.core.time import SAMPLE_RATE, TICKS_PER_SECOND
+from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.learners import psychometrics
 from earling.learners.bootstrap import Estimate, bounds, ratio
 from earling.learners.inference import Posteriors, shared_frames
@@ -29,13 +30,13 @@ Series = tuple[Utterance, int, int, dict[str, list[Floats]]]  # a syllable's spa
 
 
 def continuum_tables(
-    taggers: Mapping[tuple[str, str], Tagger], scored: Corpus
+    taggers: Mapping[tuple[str, str], Tagger], scored: Corpus, arithmetic: Arithmetic = FASTEST
 ) -> dict[str, pd.DataFrame]:
     """For taggers by learner and condition. None, if the corpus has too few level tones."""
     series = list(islice(_series(scored), SYLLABLES))
     if len(series) < FEWEST_SYLLABLES:
         return {}
-    shares, vectors = _responses(taggers, series)
+    shares, vectors = _responses(taggers, series, arithmetic)
     curves, summary, first = [], [], next(iter(taggers))
     for target in TARGETS:
         for learner in (*taggers, ENCODER):
@@ -67,7 +68,7 @@ def _peak(distances: np.ndarray, boundary: float) -> Estimate:
 
 
 def _responses(
-    taggers: Mapping[tuple[str, str], Tagger], series: list[Series]
+    taggers: Mapping[tuple[str, str], Tagger], series: list[Series], arithmetic: Arithmetic
 ) -> tuple[dict[tuple, np.ndarray], dict[tuple, np.ndarray]]:
     """By learner and target, for each series and step: the target's share, and a representation."""
     stimuli = {
@@ -79,7 +80,9 @@ def _responses(
     names = {" ".join(key): key for key in taggers}
     shares, vectors = defaultdict(list), defaultdict(list)
     named = {name: taggers[key] for name, key in names.items()}
-    for name, chunk, grid, frames in shared_frames(named, list(stimuli), lambda u: stimuli[u][3]):
+    for name, chunk, grid, frames in shared_frames(
+        named, list(stimuli), lambda u: stimuli[u][3], arithmetic
+    ):
         (target, start, end, _), tagger = stimuli[chunk], named[name]
         posteriors, centre = Posteriors(tagger, chunk, grid, frames), np.array([(start + end) // 2])
         (found,) = posteriors.by_unit("tone", np.array([start]), np.array([end]))
