@@ -76,6 +76,12 @@ def gpu() -> Device | None:
     return "mps" if torch.backends.mps.is_available() else None
 
 
+def cuda_count() -> int:
+    import torch
+
+    return torch.cuda.device_count()
+
+
 def choose_route(wanted: Arithmetic = FASTEST, needs_torch: bool = False) -> Route:
     """The first that passes its check on this machine."""
     if needs_torch and wanted.in_integers:

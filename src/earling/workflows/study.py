@@ -14,6 +14,7 @@ from earling.core.text import read_text
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder, check_layers
 from earling.runs import Folder, Run, claim, load_run, provenance
+from earling.study.cluster import Cluster, require_no_jobs
 from earling.study.conditions import Environment
 from earling.study.resume import FOLDER, ResumeStore, Taggers, forget, save_taggers
 from earling.study.settings import Job, Scheduler, Study, load_environments, read_study, study_file
@@ -53,6 +54,8 @@ def run_study(
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "LOCAL_RANK" in os.environ:
         return _under_torchrun(command)
     with claim(out, overwrite) as folder:
+        if not cluster:
+            require_no_jobs(command.logs, overwrite)
         return command.save(
             folder, *(_on_cluster(command, cluster) if cluster else command.complete())
         )
@@ -85,6 +88,10 @@ class StudyCommand:
     out: Path = Path()
     overwrite: bool = False
     started: float = field(default_factory=time.time)
+
+    @property
+    def logs(self) -> Path:
+        return self.out / FOLDER / "logs"
 
     def encoder(self) -> Encoder:
         encoder = Encoder(
@@ -147,9 +154,8 @@ def _read(
 
 def _on_cluster(command: StudyCommand, scheduler: Scheduler) -> tuple[Run, Taggers]:
     """Aligning, encoding and probing are jobs too, so the login node only waits."""
-    from earling.study.cluster import Cluster
-
-    cluster = Cluster(scheduler, command.study.cluster, command.out / FOLDER / "logs")
+    work = command.study.model_dump(mode="json", exclude={"cluster"}), command.source.record()
+    cluster = Cluster(scheduler, command.study.cluster, command.logs, work, command.overwrite)
     command.encoder()  # downloads it here, as the nodes may have no network
     (jobs,) = cluster.map("Preparing", [partial(command.work_on, [])])
     heads = [job for job in jobs if job[0].learner != "finetuned"]  # share their table of frames
@@ -171,6 +177,7 @@ def _under_torchrun(command: StudyCommand) -> Run:
     with process_group(command.source.device):
         if leads():
             with claim(command.out, command.overwrite) as folder:
+                require_no_jobs(command.logs, command.overwrite)
                 command.save(folder, *command.complete(select))
         else:
             wait_for_all()
