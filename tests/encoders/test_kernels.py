@@ -1,17 +1,21 @@
 import os
+import re
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
-import torch
-from scipy.special import erf, softmax
+from numba.core.registry import cpu_target
+from scipy.special import erf, ndtr, softmax
 
-from earling.encoders.arithmetic import choose_route
-from earling.encoders.kernels import vectors
+from earling.encoders import processor
 from earling.encoders.kernels.activations import gelu_and_steepness, through_gelu
 from earling.encoders.kernels.backend import CpuBackend
 from earling.encoders.kernels.dense import Columns, Dense
+from earling.encoders.kernels.dots import REGISTER_LANES
+from earling.encoders.kernels.multiply import PANEL, TILE_ROWS, multiply
+from earling.encoders.kernels.vectors import HAS
 
 TOLERANCE = {"float32": 1e-5, "int16": 2e-3, "int8": 2e-2, "int7": 2.5e-2}
 random = np.random.default_rng(0)
@@ -76,29 +80,44 @@ def test_attention_matches_numpy(frames, heads, size):
     assert relative_error(found, mixed.transpose(1, 0, 2).reshape(frames, -1)) < 1e-4
 
 
-def test_the_processor_chooses_the_precision(monkeypatch):
-    monkeypatch.setattr("earling.encoders.arithmetic.gpu", lambda: None)
-    monkeypatch.setattr("earling.encoders.arithmetic.fault", lambda *_: "")
-    for avx2, avx512, vnni, precision in [
-        (True, True, True, "int8"),
-        (True, False, True, "int8"),
-        (True, True, False, "int16"),
-        (True, False, False, "int7"),
-        (False, False, False, "float32"),
-    ]:
-        monkeypatch.setattr(vectors, "HAS_AVX512", avx512)
-        monkeypatch.setattr(vectors, "HAS_AVX2", avx2)
-        monkeypatch.setattr(vectors, "HAS_VNNI", vnni)
-        assert choose_route().precision == precision
+@pytest.mark.skipif(not HAS.avx2 and not HAS.sdot, reason="the kernels are not used here")
+def test_the_inner_loop_uses_the_instruction_and_keeps_its_sums_in_registers(monkeypatch):
+    compiled = numba.njit(error_model="numpy")(multiply.py_func)  # a cached one hides its assembly
+    monkeypatch.setattr("earling.encoders.kernels.dense.multiply", compiled)
+    precision = processor.integer_precision()
+    Dense(floats(64, 256), floats(64), precision)(floats(1, 256))
+    instruction = {"int7": "vpmaddubsw", "int16": "vpmaddwd", "int8": "vpdpbusd"}[precision]
+    if HAS.sdot:
+        instruction = r"sdot.*\[0\]"  # on a lane, which spares repeating the word
+    elif HAS.vnni and not HAS.avx512:
+        instruction = r"\{vex\}\s+vpdpbusd"  # the other encoding needs AVX-512
+    blocks = re.split(r"LBB\w+:", compiled.inspect_asm(compiled.signatures[0]))
+    loop = max(
+        (re.split(r"\t(?:j|b\.)[a-z]+\t", block)[0] for block in blocks), key=_uses(instruction)
+    )
+    assert _uses(instruction)(loop) >= TILE_ROWS * PANEL // REGISTER_LANES
+    assert not re.search(r"\(%rsp\)|\[sp|\[x29", loop), loop
 
 
-@pytest.mark.skipif(not vectors.HAS_AVX512 and not vectors.HAS_VNNI, reason="this is that kind")
-def test_the_kernels_pass_when_compiled_for_avx2_alone():
-    lowered = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+def _uses(instruction):
+    return lambda assembly: len(re.findall(instruction, assembly))
+
+
+@pytest.mark.parametrize("features", ["+avx,+avx2,+fma", "+avx,+avx2,+fma,+avxvnni"])
+def test_the_kernels_pass_when_compiled_for_a_laptop(features):
+    own = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+    name = "alderlake" if "vnni" in features else "haswell"
+    if (
+        not set(features.split(",")) <= own
+        or processor.instructions_of("x86", name, features) == HAS
+    ):
+        pytest.skip("this processor cannot run those instructions, or has no others")
+    lowered = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    options = "-q", "-p", "no:cacheprovider", "-k", "not laptop"
+    command = [sys.executable, "-m", "pytest", *options, __file__]
     result = subprocess.run(command, env={**os.environ, **lowered}, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
-    assert "this is that kind" in result.stdout
+    assert "skipped" not in result.stdout
 
 
 @pytest.mark.parametrize("precision", ["int7", "int8", "int16"])
@@ -111,12 +130,11 @@ def test_the_products_of_gradients_match_numpy(precision, rows):
     assert relative_error(Columns(x, precision).of_columns(slope), slope.T @ x) < tolerance
 
 
-def test_gelus_derivative_matches_torch():
+def test_gelus_derivative_matches_the_formula():
     x, slope = np.linspace(-9, 9, 1008, dtype=np.float32).reshape(3, -1), floats(3, 336)
     x[0, :3] = 0, -1e6, 1e6
-    reference = torch.tensor(x, requires_grad=True)
-    torch.nn.functional.gelu(reference).backward(torch.from_numpy(slope))
+    derivative = ndtr(x) + x * np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
     found, steepness = x.copy(), np.empty(x.shape, np.int16)
     gelu_and_steepness(found, steepness)
     np.testing.assert_allclose(found, gelu(x), atol=3e-6, rtol=1e-6)
-    np.testing.assert_allclose(through_gelu(slope, steepness), reference.grad, atol=2e-4)
+    np.testing.assert_allclose(through_gelu(slope, steepness), slope * derivative, atol=2e-4)

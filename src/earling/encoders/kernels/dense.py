@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from earling.encoders.kernels import quantise
 from earling.encoders.kernels.activations import Floats
-from earling.encoders.kernels.dots import SHORT_SUMS
+from earling.encoders.kernels.dots import BYTE_ZERO, SHORT_SUMS
 from earling.encoders.kernels.multiply import PANEL, RUN_WORDS, TILE_ROWS, aligned, multiply
 from earling.encoders.kernels.vectors import kernel
 
@@ -72,7 +72,7 @@ class Dense:
         int7 = self.precision == "int7"
         start = np.zeros(words.size // RUN_WORDS if int7 else self.padded, np.int32)
         _into_panels(words, panels)
-        if int7 or self.precision == "int8":
+        if BYTE_ZERO and self.precision in ("int7", "int8"):
             _make_signed(panels.reshape(len(start) // PANEL, -1, PANEL), start, int7)
         word = np.float32 if self.precision == "float32" else np.int32
         self.panels = panels.view(word)
@@ -134,7 +134,6 @@ def _into_panels(words: Words, panels: Words) -> None:
 @kernel
 def _make_signed(runs: Words, start: NDArray[np.int32], in_halves: bool) -> None:
     """Centre the bytes on nought. `start` takes back what the rows' own offset will add."""
-    zero = quantise.BYTE_ZERO
     low, high = np.empty(PANEL, np.int32), np.empty(PANEL, np.int32)
     for number in range(len(runs)):
         low[:], high[:] = 0, 0
@@ -142,8 +141,8 @@ def _make_signed(runs: Words, start: NDArray[np.int32], in_halves: bool) -> None
             words = runs[number, word]
             for lane in range(PANEL):
                 pairs = (words[lane] & 0x00FF00FF) + ((words[lane] >> 8) & 0x00FF00FF)
-                low[lane] -= zero * ((pairs & 0xFFFF) - 2 * zero)
-                high[lane] -= zero * ((pairs >> 16) - 2 * zero)
+                low[lane] -= BYTE_ZERO * ((pairs & 0xFFFF) - 2 * BYTE_ZERO)
+                high[lane] -= BYTE_ZERO * ((pairs >> 16) - 2 * BYTE_ZERO)
                 words[lane] ^= 0x80808080
         for lane in range(PANEL):
             halves = (high[lane] << 16) | (low[lane] & 0xFFFF)

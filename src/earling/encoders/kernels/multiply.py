@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from earling.encoders.kernels.activations import Floats, gelu
 from earling.encoders.kernels.dots import SHORT_SUMS, dot, plus_halves
-from earling.encoders.kernels.vectors import HAS_AVX512, inlined, kernel, load, prefetch, store
+from earling.encoders.kernels.vectors import HAS, inlined, kernel, load, prefetch, store
 
-# A tile's sums fill the registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+# A tile's sums fill the registers: 24 of AVX-512's or NEON's 32, or 12 of AVX2's 16.
 TILE_ROWS = 6
-PANEL = 64 if HAS_AVX512 else 16
+PANEL = 64 if HAS.avx512 else 16
 RUN_WORDS = 16  # int7 sums so many in 16 bits, which takes half the multiplications of int16
 _NOUGHTS = np.zeros(PANEL, np.int32)
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earling.encoders.kernels.activations import LANES, Floats
+from earling.encoders.kernels.dots import BYTE_ZERO
 from earling.encoders.kernels.multiply import RUN_WORDS, aligned
 from earling.encoders.kernels.vectors import (
     filled,
@@ -24,7 +25,6 @@ from earling.encoders.kernels.vectors import (
 
 BLOCK = 16 * LANES  # a row's length is a multiple of this
 QUARTER = BLOCK // 4
-BYTE_ZERO = 128  # the instruction takes one side unsigned
 # By Cauchy-Schwarz, rows of this length have no dot product beyond int32, or entry beyond int16.
 INT16_LENGTH = 32_000.0
 # The same for int7, whose sums are int16: 32 numbers of this length, once rounded, stay under 181.

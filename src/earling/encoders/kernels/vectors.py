@@ -12,14 +12,11 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-# What numba compiles for, which NUMBA_CPU_NAME and NUMBA_CPU_FEATURES can lower.
-FEATURES = frozenset(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
-HAS_AVX2 = {"+avx2", "+fma"} <= FEATURES
-HAS_AVX512 = {"+avx512f", "+avx512bw"} <= FEATURES
-HAS_VNNI = "+avx512vnni" in FEATURES if HAS_AVX512 else "+avxvnni" in FEATURES
+from earling.encoders.processor import instructions
+
+HAS = instructions()
 
 kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
 inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
