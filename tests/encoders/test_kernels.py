@@ -70,14 +70,15 @@ def test_gelu_is_exact_over_the_whole_range():
 
 
 @pytest.mark.parametrize(
-    ("frames", "heads", "size"), [(1, 2, 64), (130, 3, 64), (17, 2, 21), (9, 1, 80)]
+    ("frames", "heads", "size"), [(1, 2, 64), (130, 3, 64), (17, 2, 21), (9, 1, 80), (1501, 1, 64)]
 )
-def test_attention_matches_numpy(frames, heads, size):
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 1e-3)])
+def test_attention_matches_numpy(frames, heads, size, precision, tolerance):
     projected = 2 * floats(frames, 3 * heads * size)
     query, key, value = projected.reshape(frames, 3, heads, size).transpose(1, 2, 0, 3)
     mixed = softmax(query @ key.transpose(0, 2, 1) / size**0.5, axis=-1) @ value
-    found = CpuBackend("float32").attend(projected, [frames], heads)
-    assert relative_error(found, mixed.transpose(1, 0, 2).reshape(frames, -1)) < 1e-4
+    found = CpuBackend(precision).attend(projected, [frames], heads)
+    assert relative_error(found, mixed.transpose(1, 0, 2).reshape(frames, -1)) < tolerance
 
 
 @pytest.mark.skipif(not HAS.avx2 and not HAS.sdot, reason="the kernels are not used here")

@@ -1,64 +1,104 @@
-"""Self-attention over one utterance."""
+"""Self-attention over one utterance, in int16 or in floats."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from earling.encoders.kernels.activations import Floats, exponentiate
+from earling.encoders.kernels.activations import LANES, Floats, exponentiate
+from earling.encoders.kernels.dense import into_panels
 from earling.encoders.kernels.multiply import PANEL, TILE_ROWS, aligned, multiply
-from earling.encoders.kernels.vectors import kernel
+from earling.encoders.kernels.quantise import INT16_LENGTH, TINY, to_int16
+from earling.encoders.kernels.vectors import (
+    filled,
+    interleaved,
+    kernel,
+    load,
+    square_root,
+    store,
+)
 
-QUERIES = 8 * TILE_ROWS  # at a time, so that their scores stay in the cache
+QUERIES = 4 * TILE_ROWS  # at a time, so that their scores stay in the cache
 
 
 @kernel
-def attend(projected: Floats, heads: int, out: Floats) -> None:
-    """`projected` has each frame's queries, keys and values side by side."""
+def attend(
+    projected: Floats, size: int, temper: float, number: Any, word: Any, out: Floats
+) -> None:
+    """`projected` has each frame's queries, keys and values side by side, in heads of `size`.
+
+    That is a multiple of `QUARTER`. `number` and `word` are the types of factors and of sums.
+    """
     count, width = out.shape
-    size = width // heads
-    padded_count, padded_size = -(-count // PANEL) * PANEL, -(-size // PANEL) * PANEL
-    keys = aligned(padded_count * size).reshape(-1, size, PANEL)
-    values = aligned(padded_size * count).reshape(-1, count, PANEL)
-    keys[-1], values[-1] = 0, 0
-    scores = aligned(QUERIES * padded_count).reshape(QUERIES, padded_count)
-    mixed = aligned(QUERIES * padded_size).reshape(QUERIES, padded_size)
-    temper, shares = np.full(QUERIES, size**-0.5, np.float32), np.empty(QUERIES, np.float32)
-    mask, no_bias = np.zeros(padded_count, np.float32), np.zeros(padded_size, np.float32)
+    flat, padded = projected.reshape(-1), -(-count // PANEL) * PANEL
+    queries, query_scales = _zeros(count, size, number), np.empty(count, np.float32)
+    keys, key_scales = _zeros(padded, size, number), np.zeros(padded, np.float32)
+    weights, shares = _zeros(QUERIES, padded, number), np.empty(QUERIES, np.float32)
+    scores, value_scales = _zeros(QUERIES, padded, np.float32), aligned(size)
+    key_words, weight_words = size * keys.itemsize // 4, padded * keys.itemsize // 4
+    value_words = -(-count * keys.itemsize // 4)
+    key_panels = _zeros(key_words, padded, np.int32).reshape(-1, key_words, PANEL)
+    value_panels = _zeros(value_words, size, word).reshape(-1, value_words, PANEL)
+    mask, no_bias = np.zeros(padded, np.float32), np.zeros(size, np.float32)
     mask[count:] = -1e30
-    flat, flat_scores = projected.reshape(-1), scores.reshape(-1)
+    start, nothing, plain = np.zeros(padded * size, word), out[:0], np.bool_(False)
+    by_key = key_panels.view(word), start, key_scales, mask, plain, nothing
+    by_value = value_panels, start, value_scales, no_bias, plain, nothing
     for head in range(0, width, size):
-        _gather(projected, width + head, 2 * width + head, keys, values)
+        to_int16(flat[head:], 3 * width, queries, query_scales)
+        to_int16(flat[width + head :], 3 * width, keys[:count], key_scales)
+        key_scales *= np.float32(temper)
+        into_panels(keys.view(np.int32), key_panels)
+        _pack_values(
+            flat[2 * width + head :], 3 * width, count, value_panels.view(number), value_scales
+        )
         for first in range(0, count, QUERIES):
             n = min(QUERIES, count - first)
-            _product(flat[first * 3 * width + head :], 3 * width, temper, keys, mask, scores[:n])
-            for row in range(n):
-                shares[row] = 1 / exponentiate(flat_scores, row * padded_count, padded_count)
-            _product(flat_scores, padded_count, shares, values, no_bias, mixed[:n])
-            for row in range(n):
-                _copy(mixed[row], out[first + row, head : head + size])
+            rows = queries[first:].reshape(-1)
+            multiply(rows, key_words, query_scales[first:], *by_key, scores[:n], np.intp(0))
+            _softmax(scores[:n], count, weights, shares)
+            multiply(
+                weights.reshape(-1), weight_words, shares, *by_value, out[first : first + n], head
+            )
 
 
 @kernel
-def _product(
-    rows: Floats, stride: int, row_scales: Floats, panels: Floats, bias: Floats, out: Floats
+def _zeros(rows: int, columns: int, dtype: Any) -> NDArray[Any]:
+    flat = aligned(rows * columns).view(dtype)[: rows * columns]
+    flat[:] = 0
+    return flat.reshape(rows, columns)
+
+
+@kernel
+def _pack_values(
+    flat: Floats, stride: int, count: int, panels: NDArray[Any], scales: Floats
 ) -> None:
-    zeros, ones = np.zeros_like(bias), np.ones_like(bias)
-    multiply(rows, stride, row_scales, panels, zeros, ones, bias, np.bool_(False), out[:0], out)
+    """Each channel gets the length that `to_int16` gives a row."""
+    for number in range(len(panels)):
+        panel, column, squares = panels[number], number * PANEL, filled(TINY, PANEL)
+        for frame in range(count):
+            x = load(flat, frame * stride + column, PANEL)
+            squares = squares + x * x
+        store(scales, column, square_root(squares) / INT16_LENGTH)
+        gain = 1 / load(scales, column, PANEL)
+        for frame in range(0, count, 4 // panels.itemsize):
+            x = load(flat, frame * stride + column, PANEL) * gain
+            if panels.itemsize == 4:
+                store(panel, frame * PANEL, x)
+            else:  # a last frame without a partner is repeated, and the repeat gets no weight
+                y = load(flat, min(frame + 1, count - 1) * stride + column, PANEL) * gain
+                store(panel, frame * PANEL, interleaved(x, y))
 
 
 @kernel
-def _gather(projected: Floats, key_at: int, value_at: int, keys: Floats, values: Floats) -> None:
-    """One head's keys and values, as the panels that `multiply` reads."""
-    size = keys.shape[1]
-    for frame in range(len(projected)):
-        key, panel, lane = projected[frame, key_at:], keys[frame // PANEL], frame % PANEL
-        for channel in range(size):
-            panel[channel, lane] = key[channel]
-        for first in range(0, size, PANEL):
-            target = values[first // PANEL, frame, : min(PANEL, size - first)]
-            _copy(projected[frame, value_at + first :], target)
-
-
-@kernel
-def _copy(source: Floats, target: Floats) -> None:
-    # numba's slice assignment is several times slower.
-    for at in range(len(target)):
-        target[at] = source[at]
+def _softmax(scores: Floats, count: int, weights: NDArray[Any], scales: Floats) -> None:
+    rows, stride = scores.shape
+    used = -(-count // LANES) * LANES
+    for row in range(rows):
+        scales[row] = exponentiate(scores, row * stride, used)
+    for row in range(rows):
+        # No numerator is above one, so their length is at most the root of their sum.
+        gain = np.float32(INT16_LENGTH) / np.sqrt(scales[row])
+        scales[row] = np.float32(1) / (gain * scales[row])
+        for at in range(row * stride, row * stride + used, LANES):
+            store(weights, at, load(scores, at, LANES) * gain)

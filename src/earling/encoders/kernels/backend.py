@@ -8,8 +8,10 @@ import numpy as np
 from earling.core.parallel import core_count
 from earling.encoders.kernels.activations import LANES, Floats, gelu_in_place, layer_norm
 from earling.encoders.kernels.attention import attend
-from earling.encoders.kernels.dense import Dense, empty
+from earling.encoders.kernels.dense import Dense, empty, widened
 from earling.encoders.kernels.multiply import aligned
+from earling.encoders.kernels.quantise import QUARTER
+from earling.encoders.kernels.vectors import HAS
 
 
 class CpuBackend:
@@ -70,8 +72,13 @@ class CpuBackend:
         return np.concatenate([layer(x[a:b])[: b - a] for a, b in edges])
 
     def attend(self, projected: Floats, lengths: Sequence[int], heads: int) -> Floats:
-        projected = np.ascontiguousarray(projected)
-        out = empty(len(projected), projected.shape[1] // 3)
+        count, size = len(projected), projected.shape[1] // (3 * heads)
+        padded = -(-size // QUARTER) * QUARTER
+        projected = widened(projected.reshape(count, -1, size), padded).reshape(count, -1)
+        # Bytes are too coarse for it, and only x86 multiplies int16 faster than floats.
+        integers = HAS.avx2 and self.precision != "float32"
+        types = tuple(map(np.dtype, (np.int16, np.int32) if integers else (np.float32,) * 2))
+        out = empty(count, heads * padded)
         for first, stop in pairwise(accumulate(lengths, initial=0)):
-            attend(projected[first:stop], heads, out[first:stop])
-        return out
+            attend(projected[first:stop], padded, size**-0.5, *types, out[first:stop])
+        return out.reshape(count, heads, padded)[..., :size].reshape(count, -1)

@@ -27,7 +27,7 @@ def empty(rows: int, columns: int) -> Floats:
     return aligned(rows * columns).reshape(rows, columns)
 
 
-def _widened(matrix: NDArray[Any], width: int) -> NDArray[Any]:
+def widened(matrix: NDArray[Any], width: int) -> NDArray[Any]:
     missing = width - matrix.shape[-1]
     padding = [(0, 0)] * (matrix.ndim - 1) + [(0, missing)]
     return np.pad(matrix, padding) if missing else np.ascontiguousarray(matrix)
@@ -40,9 +40,9 @@ class Dense:
         self.width, self.depth = weight.shape
         self.precision = "float32" if self.depth % quantise.BLOCK else precision
         self.padded = -(-self.width // PANEL) * PANEL
-        flat = _widened(weight.reshape(-1), self.padded * self.depth)
+        flat = widened(weight.reshape(-1), self.padded * self.depth)
         rows, self.scales, _ = self._quantised(flat, self.depth, self.padded)
-        self.bias = _widened(bias, self.padded)
+        self.bias = widened(bias, self.padded)
         self._pack(rows.view(np.int32).reshape(self.padded, -1))
 
     def __call__(self, x: Floats, gelu: bool = False, residual: Floats | None = None) -> Floats:
@@ -54,11 +54,11 @@ class Dense:
         """The product for rows that begin `stride` numbers apart in `x`, overlapping or not."""
         flat = np.ascontiguousarray(x, np.float32).reshape(-1)
         out = empty((len(flat) - self.depth) // stride + 1, self.padded)
-        added = _NOTHING if residual is None else _widened(residual, self.padded)
+        added = _NOTHING if residual is None else widened(residual, self.padded)
         for block in self._blocks(len(out)):
             part = out[block]
             rows, scales, words = self._quantised(flat[block.start * stride :], stride, len(part))
-            multiply(rows, words, scales, *self._weights, gelu, added[block], part)
+            multiply(rows, words, scales, *self._weights, gelu, added[block], part, 0)
         return out[:, : self.width]
 
     def _blocks(self, count: int) -> list[slice]:
@@ -71,7 +71,7 @@ class Dense:
         panels = aligned(words.size).view(np.int32).reshape(-1, words.shape[1], PANEL)
         int7 = self.precision == "int7"
         start = np.zeros(words.size // RUN_WORDS if int7 else self.padded, np.int32)
-        _into_panels(words, panels)
+        into_panels(words, panels)
         if BYTE_ZERO and self.precision in ("int7", "int8"):
             _make_signed(panels.reshape(len(start) // PANEL, -1, PANEL), start, int7)
         word = np.float32 if self.precision == "float32" else np.int32
@@ -104,10 +104,12 @@ class Columns(Dense):
         """`x.T @ matrix`, for any number of rows."""
         words, scales = self._quantised_columns(x)
         rows, out = np.empty(words.shape, np.int32), empty(len(words), self.width)
-        _into_panels(words.T, rows[None])
+        into_panels(words.T, rows[None])
         for block in self._blocks(len(out)):
             flat = rows[block].reshape(-1).view(_QUANTISERS[self.precision][2])
-            multiply(flat, len(rows[0]), scales[block], *self._weights, False, _NOTHING, out[block])
+            multiply(
+                flat, len(rows[0]), scales[block], *self._weights, False, _NOTHING, out[block], 0
+            )
         return out
 
     def _quantised_columns(self, matrix: Floats) -> tuple[Words, Floats]:
@@ -120,7 +122,7 @@ class Columns(Dense):
 
 
 @kernel
-def _into_panels(words: Words, panels: Words) -> None:
+def into_panels(words: Words, panels: Words) -> None:
     """Each panel becomes the transpose of its share of the rows, sixteen at a time."""
     _, depth, width = panels.shape
     for number in range(len(panels)):

@@ -68,12 +68,13 @@ def multiply(
     activate: bool,
     residual: Floats,
     out: Floats,
+    first_column: int,
 ) -> None:
     """`out = gelu((start + rows @ weights) * row_scales * scales + bias) + residual`.
 
     Rows begin `stride` 32-bit words apart in the flat `rows`, and may overlap. `panels` holds the
     weights as words: panel, word, column. `start` is panel, run, column, with one run except in
-    int7. An empty `residual` adds nothing.
+    int7. An empty `residual` adds nothing. The columns of `out` are filled from `first_column`.
     """
     count, width = out.shape
     # The weights outgrow every cache, so each panel's tiles share the fetching of the next one.
@@ -94,7 +95,7 @@ def multiply(
                     value = gelu(value)
                 if len(residual):
                     value = value + load(residual, row * width + column, PANEL)
-                store(out, row * width + column, value)
+                store(out, row * width + first_column + column, value)
 
 
 @kernel

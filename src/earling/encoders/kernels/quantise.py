@@ -30,7 +30,7 @@ INT16_LENGTH = 32_000.0
 # The same for int7, whose sums are int16: 32 numbers of this length, once rounded, stay under 181.
 INT7_LENGTH = 178.0
 RUN = 4 * RUN_WORDS
-_TINY = 1e-30
+TINY = 1e-30
 _EVEN = np.tile(np.array([1, 0], np.float32), LANES // 2)
 _LOW_HALF = np.tile(np.array([1, 1, 0, 0], np.float32), LANES // 4)  # of each word
 
@@ -60,7 +60,7 @@ def _put(out: Floats, at: int, four: Any) -> Any:
 @inlined
 def _rotate(x: Floats, start: int, out: Floats) -> Any:
     """Four times a 16-point Hadamard rotation of the row. Returns each lane's largest size."""
-    top = filled(_TINY, LANES)
+    top = filled(TINY, LANES)
     for at in range(0, len(out), BLOCK):
         a, b = _mix_from(x, start + at), _mix_from(x, start + at + QUARTER)
         c, d = _mix_from(x, start + at + 2 * QUARTER), _mix_from(x, start + at + 3 * QUARTER)
@@ -110,7 +110,7 @@ def to_bytes(flat: Floats, stride: int, out: NDArray[Any], scales: Floats, int7:
 def to_int16(flat: Floats, stride: int, out: NDArray[np.int16], scales: Floats) -> None:
     count, depth = out.shape
     for row in range(count):
-        squares = filled(_TINY, QUARTER)
+        squares = filled(TINY, QUARTER)
         for at in range(row * stride, row * stride + depth, QUARTER):
             x = load(flat, at, QUARTER)
             squares = squares + x * x
@@ -179,7 +179,7 @@ def columns_to_int16(matrix: Floats, out: NDArray[np.int16], scales: Floats) -> 
     strip = np.zeros(2 * words * LANES, np.float32)
     for column in range(0, width, LANES):
         _gather_strip(matrix, column, strip)
-        squares = filled(_TINY, LANES)
+        squares = filled(TINY, LANES)
         for at in range(0, len(strip), LANES):
             x = load(strip, at, LANES)
             squares = squares + x * x

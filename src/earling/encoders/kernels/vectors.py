@@ -82,13 +82,14 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write floats at `index`, rounded if the array holds integers. They must fit its type."""
+    """Write floats at `index`, rounded if the array holds bytes or int16. They must fit."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         element, value = context.get_value_type(array.dtype), values[2]
         if isinstance(array.dtype, types.Integer):
-            value = call(builder, f"llvm.rint.v{vector.lanes}f32", value.type, value)
-            value = builder.fptosi(value, ir.VectorType(INT32, vector.lanes))
+            # Floats of this size are whole, so the sum has the rounded number in its low bits.
+            value = builder.fadd(value, repeat(builder, ir.FloatType()(1.5 * 2**23), vector.lanes))
+            value = builder.bitcast(value, ir.VectorType(INT32, vector.lanes))
             value = builder.trunc(value, ir.VectorType(element, vector.lanes))
         pointer = builder.gep(address(context, builder, array, values[0], element), [values[1]])
         builder.store(value, builder.bitcast(pointer, value.type.as_pointer()), align=1)
