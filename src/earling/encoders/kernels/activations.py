@@ -14,6 +14,7 @@ from earling.encoders.kernels.vectors import (
     larger,
     largest_lane,
     load,
+    magnitude,
     smaller,
     store,
 )
@@ -24,38 +25,35 @@ STEEPNESS_ONE = 16_384  # GELU's derivative lies between -0.13 and 1.13
 
 
 @inlined
-def _sixteenth_power(x: Any) -> Any:
-    x = x * x
+def _eighth_power(x: Any) -> Any:
     x = x * x
     x = x * x
     return x * x
 
 
 @inlined
-def _rarity(x: Any) -> Any:
-    """The size of x, and one over the normal distribution's share beyond it on both sides.
+def _tail(x: Any) -> Any:
+    """The size of x, and the normal distribution's share above that, to about 3e-6.
 
-    To about 1e-6, by Abramowitz and Stegun's formula 7.1.28 for erfc.
+    Here and in `_decay`, a minimax polynomial for a root of the function needs no division.
     """
-    size = smaller(larger(x, 0.0 - x), 6.0)  # beyond it the tail is nil, and denormals are slow
-    z = size * 0.70710678
-    series = 0.0001520143 + z * (0.0002765672 + z * 0.0000430638)
-    series = 1.0 + z * (0.0705230784 + z * (0.0422820123 + z * (0.0092705272 + z * series)))
-    return size, _sixteenth_power(series)
+    s = smaller(magnitude(x), 5.5)  # beyond it the tail is nil, and denormals are slow
+    root = -0.0010391918 + s * (0.0019085069 - s * 0.00018620476)
+    return s, _eighth_power(0.91700404 + s * (-0.091476276 + s * (-0.031780489 + s * root)))
 
 
 @inlined
 def gelu(x: Any) -> Any:
-    size, rarity = _rarity(x)
-    return larger(0.0, x) - size * 0.5 / rarity
+    size, tail = _tail(x)
+    return larger(0.0, x) - size * tail
 
 
 @inlined
 def _decay(x: Any) -> Any:
     """exp(-x) for x >= 0, to about 1e-6."""
-    t = smaller(x, 50.0) * (1 / 16)
-    series = 1.0 + t * (1.0 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
-    return 1.0 / _sixteenth_power(series)
+    t = smaller(x, 24.0)
+    root = 1.0 + t * (-0.062499566 + t * (0.0019521693 + t * (-4.0127516e-5 + t * 5.1955858e-7)))
+    return _eighth_power(root * root)
 
 
 @inlined
@@ -85,8 +83,8 @@ def gelu_and_steepness(x: Floats, steepness: NDArray[np.int16]) -> None:
     """GELU in place, and its derivative for `through_gelu`. The size is a multiple of `LANES`."""
     for at in range(0, x.size, LANES):
         value = load(x, at, LANES)
-        size, rarity = _rarity(value)
-        above_half = 0.5 - 0.5 / rarity + size * 0.39894228 * _decay(0.5 * size * size)
+        size, tail = _tail(value)
+        above_half = 0.5 - tail + size * 0.39894228 * _decay(0.5 * size * size)
         sign = smaller(larger(value * 1e30, -1.0), 1.0)
         store(steepness, at, (0.5 + sign * above_half) * STEEPNESS_ONE)
         store(x, at, gelu(value))

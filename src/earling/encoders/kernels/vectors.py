@@ -162,12 +162,19 @@ larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">"
 smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-@intrinsic
-def square_root(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return call(builder, f"llvm.sqrt.v{vector.lanes}f32", values[0].type, values[0])
+def _of_each(name: str) -> Any:
+    @intrinsic
+    def apply(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return call(builder, f"llvm.{name}.v{vector.lanes}f32", values[0].type, values[0])
 
-    return vector(vector), emit
+        return vector(vector), emit
+
+    return apply
+
+
+square_root = _of_each("sqrt")
+magnitude = _of_each("fabs")
 
 
 @intrinsic
