@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 from numba.core.registry import cpu_target
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import erf, ndtr, softmax
 
 from earling.encoders import processor
@@ -55,6 +56,29 @@ def test_integer_sums_never_saturate(precision):
     by_rows = Dense(rows, np.zeros(64, np.float32), precision)(rows)
     for found in (by_rows, Columns(rows.T, precision).of_columns(rows.T)):
         assert (abs(found - exact) <= 0.03 * np.outer(lengths, lengths) + 1e-6).all()
+
+
+@pytest.mark.parametrize("precision", TOLERANCE)
+@pytest.mark.parametrize(
+    ("inputs", "taps", "stride", "padding", "groups", "lengths"),
+    [
+        (256, 3, 2, 0, 1, (3, 4, 5, 6, 7, 3203)),  # the last takes several blocks
+        (256, 2, 2, 0, 1, (2, 9)),
+        (48, 128, 1, 64, 2, (1, 2, 3, 4, 29)),
+    ],
+)
+def test_convolutions_match_numpy(precision, inputs, taps, stride, padding, groups, lengths):
+    width = groups * inputs
+    weight, bias = floats(width, inputs, taps) / (inputs * taps) ** 0.5, floats(width)
+    convolve = CpuBackend(precision).convolution(weight, bias, stride, padding, groups)
+    for length in lengths:
+        x = floats(length, width)
+        windows = sliding_window_view(np.pad(x, ((padding,), (0,))), taps, axis=0)[::stride]
+        shares = zip(np.split(windows, groups, axis=1), np.split(weight, groups), strict=True)
+        plain = np.hstack([np.tensordot(a, b, ((1, 2), (1, 2))) for a, b in shares]) + bias
+        for found, expected in (convolve(x), plain), (convolve(x, gelu=True), gelu(plain)):
+            assert max(map(relative_error, found, expected)) < 2 * TOLERANCE[precision]
+            assert found.shape == expected.shape
 
 
 def test_one_huge_channel_does_not_drown_the_rest_in_int8():

@@ -8,6 +8,7 @@ import numpy as np
 from earling.core.parallel import core_count
 from earling.encoders.kernels.activations import LANES, Floats, gelu_in_place, layer_norm
 from earling.encoders.kernels.attention import attend
+from earling.encoders.kernels.convolution import convolution
 from earling.encoders.kernels.dense import Dense, empty, widened
 from earling.encoders.kernels.multiply import aligned
 from earling.encoders.kernels.quantise import QUARTER
@@ -37,18 +38,17 @@ class CpuBackend:
     def convolution(
         self, weight: Floats, bias: Floats, stride: int, padding: int = 0, groups: int = 1
     ) -> Callable[..., Floats]:
-        # With channels last, a window of frames is one contiguous row of a matrix product.
+        shares = zip(
+            np.split(weight.transpose(0, 2, 1), groups), np.split(bias, groups), strict=True
+        )
+        parts = [convolution(*share, stride, self.precision) for share in shares]
         channels = weight.shape[1]
-        matrix = weight.transpose(0, 2, 1).reshape(len(weight), -1)
-        parts = list(map(self.dense, np.split(matrix, groups), np.split(bias, groups)))
 
         def apply(x: Floats, gelu: bool = False) -> Floats:
             x = np.pad(x, ((padding, padding), (0, 0))) if padding else x
             outputs = [
-                dense.over_windows(
-                    x[:, at * channels : (at + 1) * channels], stride * channels, gelu
-                )
-                for at, dense in enumerate(parts)
+                part(x[:, at * channels : (at + 1) * channels], gelu)
+                for at, part in enumerate(parts)
             ]
             return np.concatenate(outputs, axis=1) if groups > 1 else outputs[0]
 

@@ -55,13 +55,26 @@ class Dense:
         flat = np.ascontiguousarray(x, np.float32).reshape(-1)
         out = empty((len(flat) - self.depth) // stride + 1, self.padded)
         added = _NOTHING if residual is None else widened(residual, self.padded)
-        for block in self._blocks(len(out)):
+        for block in self.blocks(len(out)):
             part = out[block]
             rows, scales, words = self._quantised(flat[block.start * stride :], stride, len(part))
             multiply(rows, words, scales, *self._weights, gelu, added[block], part, 0)
         return out[:, : self.width]
 
-    def _blocks(self, count: int) -> list[slice]:
+    def add_to(
+        self, base: Floats, rows: NDArray[Any], scales: Floats, gelu: bool, out: Floats, column: int
+    ) -> None:
+        """The product of rows that are already quantised, with `base` in the place of the bias."""
+        weights = *self._weights[:-1], base.reshape(-1)
+        words = self.panels.shape[1]
+        multiply(rows.reshape(-1), words, scales, *weights, gelu, _NOTHING, out, column)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of quantised rows."""
+        return _QUANTISERS[self.precision][2]
+
+    def blocks(self, count: int) -> list[slice]:
         most = min(ROW_BLOCK_BYTES // (4 * self.panels.shape[1]), 4096)
         blocks = -(-count // max(most, TILE_ROWS))
         step = -(-count // (blocks * TILE_ROWS)) * TILE_ROWS
@@ -105,8 +118,8 @@ class Columns(Dense):
         words, scales = self._quantised_columns(x)
         rows, out = np.empty(words.shape, np.int32), empty(len(words), self.width)
         into_panels(words.T, rows[None])
-        for block in self._blocks(len(out)):
-            flat = rows[block].reshape(-1).view(_QUANTISERS[self.precision][2])
+        for block in self.blocks(len(out)):
+            flat = rows[block].reshape(-1).view(self.dtype)
             multiply(
                 flat, len(rows[0]), scales[block], *self._weights, False, _NOTHING, out[block], 0
             )

@@ -74,9 +74,11 @@ def multiply(
 
     Rows begin `stride` 32-bit words apart in the flat `rows`, and may overlap. `panels` holds the
     weights as words: panel, word, column. `start` is panel, run, column, with one run except in
-    int7. An empty `residual` adds nothing. The columns of `out` are filled from `first_column`.
+    int7. The flat `bias` has one row, or one for each. An empty `residual` adds nothing. The
+    columns of `out` are filled from `first_column`.
     """
     count, width = out.shape
+    bias_stride = len(bias) // count if len(bias) > len(scales) else 0
     # The weights outgrow every cache, so each panel's tiles share the fetching of the next one.
     pace = min(4 * PANEL * TILE_ROWS // count + 1, 64)
     for number in range(len(panels)):
@@ -90,7 +92,7 @@ def multiply(
             for offset in range(TILE_ROWS):
                 row = first + min(offset, spare)
                 scale = load(scales, column, PANEL) * row_scales[row]
-                value = sums[offset] * scale + load(bias, column, PANEL)
+                value = sums[offset] * scale + load(bias, row * bias_stride + column, PANEL)
                 if activate:
                     value = gelu(value)
                 if len(residual):

@@ -87,23 +87,34 @@ def _int7_top(rotated: Floats, depth: int) -> np.float32:
     return np.float32(np.sqrt(max(widest, longest * (127 / INT7_LENGTH) ** 2)))
 
 
-@kernel
-def to_bytes(flat: Floats, stride: int, out: NDArray[Any], scales: Floats, int7: bool) -> None:
-    """Rotate each row, then round it to 8 bits around `BYTE_ZERO`.
+@inlined
+def row_to_bytes(x: Floats, start: int, rotated: Floats, out: NDArray[Any], int7: bool) -> float:
+    """Rotate a row, round it to 8 bits around `BYTE_ZERO`, and return its scale.
 
     Weights and activations get the same rotation, which leaves their products as they were and
     spreads the few huge channels that would otherwise take the whole range.
     """
-    count, depth = out.shape
-    rotated = np.zeros(depth + 1, np.float32)[:depth]  # `_int7_top` reads one further
-    for row in range(count):
-        top = largest_lane(_rotate(flat, row * stride, rotated))
-        if int7:
-            top = max(top, _int7_top(rotated, depth))
-        scales[row] = top / (4 * 127)
-        gain = np.float32(127) / top
-        for at in range(0, depth, LANES):
-            store(out, row * depth + at, load(rotated, at, LANES) * gain + BYTE_ZERO)
+    top = largest_lane(_rotate(x, start, rotated))
+    if int7:
+        top = max(top, _int7_top(rotated, len(out)))
+    gain = np.float32(127) / top
+    for at in range(0, len(out), LANES):
+        store(out, at, load(rotated, at, LANES) * gain + BYTE_ZERO)
+    return top / (4 * 127)
+
+
+@kernel
+def rotation_room(depth: int) -> Floats:
+    room = aligned(depth + 1)
+    room[depth] = 0  # `_int7_top` reads one further
+    return room[:depth]
+
+
+@kernel
+def to_bytes(flat: Floats, stride: int, out: NDArray[Any], scales: Floats, int7: bool) -> None:
+    rotated = rotation_room(out.shape[1])
+    for row in range(len(out)):
+        scales[row] = row_to_bytes(flat, row * stride, rotated, out[row], int7)
 
 
 @kernel
