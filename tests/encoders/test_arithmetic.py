@@ -67,7 +67,7 @@ def test_a_route_that_fails_gives_way_to_the_next_and_is_named(machine, capsys):
     ("damage", "said"),
     [
         ("", ""),
-        ("own.attend = lambda x, heads, out: out.fill(3)", "cosine"),
+        ("own.attend = lambda *given: given[-1].fill(3)", "cosine"),
         ("own.attend = lambda *_: os.abort()", "crashed"),
     ],
 )
@@ -103,7 +103,7 @@ def test_one_worker_is_the_callers_thread():
 
 def test_the_kernels_are_imported_only_where_they_run():
     code = (
-        "import sys, platform; platform.machine = lambda: 'riscv64'\n"
+        "import os, sys; os.environ.update(NUMBA_CPU_NAME='generic', NUMBA_CPU_FEATURES='')\n"
         "import earling.workflows.study, earling.study.run, earling.workflows.train\n"
         "from earling.encoders.arithmetic import PLAIN, Arithmetic, choose_route\n"
         "assert choose_route(Arithmetic(device='cpu')) == PLAIN\n"

@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import llvmlite.binding as llvm
 import pytest
 from llvmlite import ir
@@ -43,16 +39,6 @@ def test_the_processor_chooses_the_precision(monkeypatch, triple, name, features
     found = processor.instructions_of(triple, name, features)
     monkeypatch.setattr(processor, "instructions", lambda: found)
     assert processor.integer_precision() == precision
-
-
-def test_choosing_imports_no_kernels():
-    code = (
-        "import sys; from earling.encoders.processor import integer_precision;"
-        "print(integer_precision(), 'earling.encoders.kernels' in sys.modules)"
-    )
-    oldest = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "-neon"}
-    result = subprocess.run([sys.executable, "-c", code], env=oldest, capture_output=True)
-    assert result.stdout.split() == [b"None", b"False"], result.stderr
 
 
 @pytest.mark.parametrize(("triple", "name"), [(MAC, "apple-m1"), (LINUX, "neoverse-n1")])
