@@ -134,7 +134,7 @@ def test_ridges_closed_form_is_leaving_each_example_out(frames, monkeypatch):
         torch.testing.assert_close(found[n], x[n] @ weights, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("wrong", [0, 0.3, 0.6])
+@pytest.mark.parametrize("wrong", [0, 0.3, 0.6, 0.95])
 def test_the_noise_rate_is_found_from_the_shown_labels_alone(frames, wrong):
     labels = shown(wrong)
     targets = torch.from_numpy(labels.label)
@@ -142,7 +142,7 @@ def test_the_noise_rate_is_found_from_the_shown_labels_alone(frames, wrong):
         frames, frames.rows(labels), torch.tensor(RECIPE.offsets), torch.eye(CLASSES)[targets]
     )
     noise, _ = estimate_noise(ridge.left_out, targets)
-    assert float(noise.rate) * (CLASSES - 1) / CLASSES == pytest.approx(wrong, abs=0.04)
+    assert 1 - float(noise.diagonal().mean()) == pytest.approx(wrong, abs=0.04)
 
 
 def test_robust_beats_the_plain_head_under_noise_and_matches_it_without(frames):
@@ -152,6 +152,24 @@ def test_robust_beats_the_plain_head_under_noise_and_matches_it_without(frames):
             accuracy(robust(frames, shown(0.6), RECIPE, seeded(), wrong_share=told)) > plain + 0.15
         )
     assert accuracy(robust(frames, shown(), RECIPE, seeded())) > 0.97
+
+
+@pytest.mark.parametrize("wrong", [0.92, 1])
+def test_robust_reads_labels_backwards_past_the_threshold(frames, wrong):
+    assert accuracy(head.frozen(frames, shown(wrong), RECIPE, seeded())) < 0.15
+    for told in (None, wrong):
+        assert accuracy(robust(frames, shown(wrong), RECIPE, seeded(), wrong_share=told)) > 0.9
+
+
+def test_noise_that_depends_on_the_class_is_found(frames):
+    matrix = np.eye(CLASSES)
+    matrix[0], matrix[3] = [0.6, 0.4, 0, 0, 0], [0, 0, 0.25, 0.5, 0.25]
+    labels, random = shown(), seeded(2)
+    given = torch.tensor([random.choice(CLASSES, p=matrix[own]) for own in labels.label])
+    ridge = Ridge(
+        frames, frames.rows(labels), torch.tensor(RECIPE.offsets), torch.eye(CLASSES)[given]
+    )
+    np.testing.assert_allclose(estimate_noise(ridge.left_out, given)[0], matrix, atol=0.12)
 
 
 def test_self_training_gains_from_unlabelled_speech(frames):

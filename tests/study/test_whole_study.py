@@ -8,11 +8,7 @@ from earling.encoders.features import corpus_features
 from earling.learners import head
 from earling.learners.tagger import load_tagger
 from earling.learners.tagger_scores import answer, score_tables
-from earling.study.claims import claims_table
-from earling.study.evaluation import TrialResult
-from earling.study.evidence import Evidence
 from earling.study.learners import LEARNERS
-from earling.study.settings import Trial
 from earling.workflows.loading import Source
 from earling.workflows.tagger_tasks import load_tagger_tasks
 
@@ -105,30 +101,3 @@ def test_one_setting_switches_to_finetuning_with_its_probes(speech, write_study,
         assert set(run.tables[name].learner) == {"finetuned"}
     assert_scores_alike(run, "finetuned", "wrong=50%", speech)
     assert "Layers 2 to 2 of 2 were fine-tuned" in run.report.read_text("utf-8")
-
-
-def verdicts(learner, accuracies):
-    spread = np.r_[0, np.linspace(-0.02, 0.02, 200)]
-    outcomes = [
-        TrialResult(
-            Trial("tone", name, learner, 0),
-            1,
-            0,
-            measures={"test": value + spread * (name != "all")},
-        )
-        for name, value in accuracies.items()
-    ]
-    return claims_table(Evidence(outcomes, learner, "test")).verdict.tolist()
-
-
-@pytest.mark.parametrize(
-    ("accuracy", "verdict"), [(0.95, "held"), (0.91, "undecided"), (0.85, "not held")]
-)
-def test_a_verdict_needs_the_whole_interval(accuracy, verdict):
-    assert verdicts("frozen", {"all": 1, "keep=1": accuracy}) == [verdict]
-
-
-def test_context_claims_are_undecided_for_a_learner_that_cannot_see_neighbours():
-    accuracies = {"both=random": 0.4, "apart:both=random": 0.8}
-    assert verdicts("frozen", accuracies) == ["undecided"]
-    assert verdicts("finetuned", accuracies) == ["held"]

@@ -1,12 +1,15 @@
 """Ridge regression on a table's strongest components: a first opinion that cannot memorise."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
 from earling.learners.frame_table import FrameTable
 
 MOST_FEATURES = 900
-PENALTIES = (1e3, 4e3, 1.6e4, 6.4e4, 2.5e5)
+PENALTIES = (1e3, 4e3, 1.6e4, 6.4e4, 2.5e5, 1e6, 4e6)
+ROWS, TRIAL_ROWS = 4096, 30_000  # at a time, and on which the penalties are tried
 
 
 class Ridge:
@@ -14,30 +17,39 @@ class Ridge:
 
     def __init__(self, table: FrameTable, rows: Tensor, offsets: Tensor, targets: Tensor) -> None:
         self._table, self._offsets = table, offsets
-        features, targets = self._features(rows), (targets - targets.mean(0)).to(table.device)
-        mean = features.mean(0)
-        features -= mean
-        variances, axes = torch.linalg.eigh((features.T @ features).float())
-        rotated = (features @ axes.to(features.dtype)).float()
-        projections, squares = rotated.T @ targets, rotated.square()
+        targets = (targets - targets.mean(0)).to(table.device)
+        trial = slice(None, None, -(-len(rows) // TRIAL_ROWS))
+        self._mean = torch.zeros((), device=table.device)
+        sums = torch.stack([x.float().sum(0) for x in self._features(rows[trial])])
+        self._mean = sums.sum(0) / len(rows[trial])
+        gram = cross = torch.zeros((), device=table.device)
+        for x, y in zip(self._features(rows), targets.split(ROWS), strict=True):
+            gram, cross = gram + (x.T @ x).float(), cross + (x.T @ y.to(x.dtype)).float()
+        variances, axes = torch.linalg.eigh(gram)
+        projections, turn = axes.T @ cross, axes.to(table.dtype)
 
-        def solve(penalty: float) -> tuple[Tensor, Tensor]:
-            inverse = 1 / (variances.clamp_min(0) + penalty)
-            weights, leverage = inverse[:, None] * projections, (squares @ inverse)[:, None]
-            return (rotated @ weights - leverage * targets) / (1 - leverage).clamp_min(
-                0.01
-            ), weights
+        def left_out(rows: Tensor, targets: Tensor, penalties: Tensor) -> Tensor:
+            """For each penalty, example and target."""
+            inverse, found = 1 / (variances.clamp_min(0) + penalties[:, None]), []
+            for x, y in zip(self._features(rows), targets.split(ROWS), strict=True):
+                rotated = (x @ turn).float()
+                leverage = (inverse @ rotated.square().T)[..., None]
+                fitted = rotated @ (inverse[..., None] * projections)
+                found.append((fitted - leverage * y) / (1 - leverage).clamp_min(0.01))
+            return torch.cat(found, 1)
 
-        fits = map(solve, PENALTIES)
-        left_out, weights = min(fits, key=lambda fit: float((fit[0] - targets).square().sum()))
-        self.left_out = left_out.cpu()
-        self._weights = (axes @ weights).to(features.dtype)
-        self._offset = mean @ self._weights
+        penalties = torch.tensor(PENALTIES, device=table.device)
+        # Each target counts alike, however common it is.
+        errors = (left_out(rows[trial], targets[trial], penalties) - targets[trial]).square()
+        best = penalties[(errors.mean(1) / targets.var(0).clamp_min(1e-4)).sum(1).argmin()]
+        self.left_out = left_out(rows, targets, best[None])[0].cpu()
+        self._weights = (axes @ (projections / (variances.clamp_min(0) + best)[:, None])).to(turn)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        parts = [self._features(part) @ self._weights - self._offset for part in rows.split(4096)]
-        return torch.cat(parts).float().cpu()
+        return torch.cat([x @ self._weights for x in self._features(rows)]).float().cpu()
 
-    def _features(self, rows: Tensor) -> Tensor:
+    def _features(self, rows: Tensor) -> Iterator[Tensor]:
         strongest = max(MOST_FEATURES // len(self._offsets), 1)
-        return self._table.around(rows, self._offsets, strongest)
+        for part in rows.split(ROWS):
+            x = self._table.around(part, self._offsets, strongest)
+            yield x.sub_(self._mean.to(x.dtype))

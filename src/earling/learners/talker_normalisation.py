@@ -58,7 +58,7 @@ def _moments(table: FrameTable, names: Sequence[str]) -> tuple[Tensor, Tensor, i
 
 def _transport(source: Tensor, target: Tensor) -> Tensor:
     """The linear map that turns one covariance into another while moving points least."""
-    variances, axes = torch.linalg.eigh(source.double())
-    root, inverse_root = (axes * variances**power @ axes.T for power in (0.5, -0.5))
-    variances, axes = torch.linalg.eigh(root @ target.double() @ root)
-    return (inverse_root @ (axes * variances.sqrt() @ axes.T) @ inverse_root).float()
+    root = torch.linalg.cholesky(target.double())
+    variances, axes = torch.linalg.eigh(root.T @ source.double() @ root)
+    half = (root @ axes * variances**-0.25).float()
+    return half @ half.T

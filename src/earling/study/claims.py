@@ -1,16 +1,13 @@
-"""The paper's claims, each with a fixed rule that finds it held, not held or undecided."""
+"""The paper's claims, each with a figure to measure and a bar for it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-import pandas as pd
 
-from earling.learners.bootstrap import Estimate, bounds, ratio
+from earling.learners.bootstrap import Estimate, ratio
 from earling.study.evidence import Evidence
-
-# A head on frozen frames gets its labels one by one, shuffled, and cannot see that two adjoin.
-SEES_ADJACENCY = frozenset({"finetuned"})
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Claim:
     unit: str  # how the report writes it: share, points or number
     paper: float = np.nan
     about_context: bool = False
+    needs_speech: bool = True  # more of it can be expected to favour the claim
 
 
 def _retains(text: str, task: str, condition: str, paper: float) -> Claim:
@@ -45,6 +43,7 @@ def _ahead(
         "points",
         paper,
         about_context,
+        needs_speech=not about_context,
     )
 
 
@@ -127,6 +126,7 @@ def _abstraction(task: str) -> Iterator[Claim]:
         ),
         -0.05,
         "points",
+        needs_speech=False,
     )
 
 
@@ -147,51 +147,5 @@ def _clusters() -> Iterator[Claim]:
     )
 
 
-def claims_table(evidence: Evidence) -> pd.DataFrame:
-    """The claims that the study ran the conditions for."""
-    abstraction = (
-        c for pair in zip(_abstraction("tone"), _abstraction("phone"), strict=True) for c in pair
-    )
-    rows = []
-    for claim in (*_performance(), *_context(), *abstraction, *_clusters()):
-        try:
-            found = bounds(claim.measure(evidence))
-        except KeyError:
-            continue
-        verdict = (
-            "held"
-            if found.low > claim.bar
-            else "not held"
-            if found.high < claim.bar
-            else "undecided"
-        )
-        note = ""
-        if claim.about_context and evidence.learner not in SEES_ADJACENCY:
-            verdict, note = "undecided", "this learner cannot see that labels are neighbours"
-        rows.append(
-            (
-                claim.text,
-                claim.task,
-                verdict,
-                claim.figure,
-                *found,
-                claim.bar,
-                claim.unit,
-                claim.paper,
-                note,
-            )
-        )
-    columns = [
-        "claim",
-        "task",
-        "verdict",
-        "figure",
-        "value",
-        "low",
-        "high",
-        "bar",
-        "unit",
-        "paper",
-        "note",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+_BY_TASK = zip(_abstraction("tone"), _abstraction("phone"), strict=True)
+CLAIMS = (*_performance(), *_context(), *chain.from_iterable(_BY_TASK), *_clusters())

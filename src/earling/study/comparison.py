@@ -19,6 +19,7 @@ IRRELEVANT = {
     "save",
     "probes",
     "environments",
+    "sizes",
     "cluster",
     "parts",
 }

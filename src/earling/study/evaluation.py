@@ -59,8 +59,6 @@ class Evaluator:
         self._headline = data.scored[-1]
         self.bootstrap = Bootstrap(data.splits[self._headline].utterances)
         self._probed = sample_of(data.splits[self._headline].utterances, PROBED_SECONDS)
-        self._recalled = sample_of(data.splits["train"].utterances, PROBED_TRAINING_SECONDS)
-        self._recall_bootstrap = Bootstrap(self._recalled)
 
     def evaluate(
         self, result: TrialResult, classifier: Classifier, exposure: Exposure | None = None
@@ -84,6 +82,7 @@ class Evaluator:
         trial, probes = result.trial, self._study.probes
         main, family = trial.learner == self._study.learner, self._family(trial)
         truth, bootstrap = self.probed_truth(trial.task), self.bootstrap
+        condition = self._study.condition(trial.condition)
         own = self._study.environments  # a user's take every probe
         categorical_learner = main or trial.learner == "single-frame"
         if "categorical" in probes and categorical_learner and family in (*CATEGORICAL, *own):
@@ -91,13 +90,14 @@ class Evaluator:
             result.measures |= categorical.frame_probabilities(posteriors, truth, bootstrap)
             curve = categorical.boundary_curve(posteriors, truth, bootstrap)
             result.boundary, result.measures["steepness"] = curve
-        if "clustering" in probes and main and trial.condition in (*CLUSTERED, *own):
+        if "clustering" in probes and main and condition.plain_name in (*CLUSTERED, *own):
             points, labels, central = self.clustered(trial.task)
             hidden = classifier.hidden(points)
             scores = clustering.silhouettes(hidden, labels)
             for name, where in (("central", central), ("other", ~central)):
                 result.measures[f"silhouette {name}"] = bootstrap.mean(scores, points, where)
-            result.hidden = hidden if trial.seed == self._study.seeds[0] else None
+            drawn = trial.seed == self._study.seeds[0] and condition.percent == 100
+            result.hidden = hidden if drawn else None
 
     def monitor(
         self, result: TrialResult, shown: Shown, save: Callable[[TrialResult], None]
@@ -107,13 +107,15 @@ class Evaluator:
         wanted = "memorisation" in self._study.probes and trial.learner == self._study.learner
         if not wanted or self._family(trial) not in (*NOISY, *self._study.environments):
             return None
-        labels, places = _of_utterances(shown.labels, self._recalled)
+        heard = [u for u in self._data.splits["train"].utterances if u.id in shown.labels.rows]
+        bootstrap = Bootstrap(recalled := sample_of(heard, PROBED_TRAINING_SECONDS))
+        labels, places = _of_utterances(shown.labels, recalled)
         truth = self._data.truth(trial.task, "train").label[shown.units[places]]
 
         def measure(done: float, classifier: Classifier) -> None:
             predicted = classifier.posteriors(labels).argmax(axis=1)
             for name, target in (("shown", shown.labels.label[places]), ("true", truth)):
-                result.measures[name] = self._recall_bootstrap.mean(predicted == target, labels)
+                result.measures[name] = bootstrap.mean(predicted == target, labels)
             # A run that was stopped repeats the measurements since its checkpoint.
             result.growth = [point for point in result.growth if point[0] < done]
             result.growth.append((done, result.measures["shown"][0], result.measures["true"][0]))

@@ -17,3 +17,13 @@ ACCURACY = {
     ("tone", "both=random"): 0.6018,
     ("tone", "both=incorrect"): 0.4486,
 }
+TRAINING_MINUTES, TRAINING_UTTERANCES = 150 * 60, 120_098  # AISHELL-1's training split
+UNITS_AN_UTTERANCE = {"tone": 14.4, "phone": 28.8}  # about
+
+
+def labels_in_paper(task: str, condition: str) -> float | None:
+    """About how many it had, if it gives that condition's accuracy."""
+    if (task, condition) not in ACCURACY:
+        return None
+    sparse = {"keep=1": 1, "run=1": 1, "run=3": 3, "both=random": 3, "both=incorrect": 3}
+    return TRAINING_UTTERANCES * sparse.get(condition, UNITS_AN_UTTERANCE[task])

@@ -1,7 +1,9 @@
 """A study's finished trials, gathered into the tables, facts and taggers of its Run."""
 
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,16 +15,17 @@ from earling.encoders.encoder import Encoder
 from earling.learners.compute import working_type
 from earling.learners.tagger import load_tagger
 from earling.study import fingerprints
-from earling.study.claims import claims_table
 from earling.study.conditions.labelling import Labelling
-from earling.study.evaluation import Evaluator
+from earling.study.evaluation import Evaluator, TrialResult
 from earling.study.evidence import Evidence
 from earling.study.probe_tables import layer_table, probe_tables
 from earling.study.probes import continua
 from earling.study.resume import ResumeStore, Taggers
 from earling.study.settings import Job, Study
+from earling.study.size_curve import Size, size_tables
 from earling.study.tables import score_tables
 from earling.study.talker_curve import talker_tables
+from earling.study.verdicts import claim_tables
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,23 @@ class Results:
         results = list(filter(None, map(self.store.load, trials)))
         if len(results) < len(trials):
             raise EarlingError("Some of this study's results are gone; run the same command again")
+        by_size = self._by_size(results)
+        results = by_size[100]
         main = [result for result in results if result.trial.learner == study.learner]
         if all(result.failure for result in main):
             raise EarlingError(f"Every run of {study.learner} failed. {main[0].failure}.")
-        evidence = Evidence(results, study.learner, self.data.scored[-1])
+        sizes = [
+            Size(
+                self.labelling.minutes(percent), Evidence(own, study.learner, self.data.scored[-1])
+            )
+            for percent, own in sorted(by_size.items())
+        ]
+        evidence = sizes[-1].evidence
         tables = score_tables(study, self.data, results, evidence, self.evaluator.scorers)
-        tables |= {"claims": claims_table(evidence)} | probe_tables(
-            self.data, evidence, self.evaluator
+        tables |= (
+            claim_tables(sizes)
+            | size_tables(sizes)
+            | probe_tables(self.data, evidence, self.evaluator)
         )
         if "talkers" in study.probes:
             tables |= talker_tables(study, self.data, self.labelling, self.evaluator, evidence)
@@ -92,6 +105,17 @@ class Results:
 
     def taggers(self) -> Taggers:
         return {name: list(map(self.store.tagger, jobs)) for name, jobs in self._taggers().items()}
+
+    def _by_size(self, results: Sequence[TrialResult]) -> dict[float, list[TrialResult]]:
+        """By per cent of the speech, under plain names. Every failure is listed with the whole."""
+        found: dict[float, list[TrialResult]] = defaultdict(list)
+        for result in results:
+            own = self.study.condition(result.trial.condition)
+            plain = replace(result, trial=result.trial._replace(condition=own.plain_name))
+            found[100 if result.failure else own.percent].append(
+                result if result.failure else plain
+            )
+        return found
 
     def _continua(self) -> dict[str, pd.DataFrame]:
         jobs = (job for own in self._taggers().values() for job in own)

@@ -1,7 +1,9 @@
 """A study file, checked in full before any work starts."""
 
 import runpy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -16,7 +18,7 @@ from earling.encoders.arithmetic import Precision
 from earling.encoders.encoder import DEFAULT_MODEL
 from earling.learners.finetuning.settings import FinetuningSettings, Share
 from earling.study.conditions import Condition, Environment, parse_condition
-from earling.study.conditions.names import FAMILIES
+from earling.study.conditions.names import AT, FAMILIES, WITHHOLDING
 
 BUILT_IN = Path(__file__).with_name("builtin")
 
@@ -72,6 +74,14 @@ class TalkerSettings(Settings):
     utterances: Annotated[StrictInt, Field(ge=1)] | None = None  # that every `talkers=N` shares
 
 
+class SizeSettings(Settings):
+    """Smaller amounts of speech, at which conditions are run too."""
+
+    percents: tuple[Annotated[float, Field(gt=0, le=100)], ...] = ()  # of the training speech
+    conditions: tuple[str, ...] | None = None  # by default, all that withhold no speech themselves
+    learners: tuple[Learner, ...] = ()  # besides the main one
+
+
 class ClusterSettings(Settings):
     """What each job asks the scheduler for."""
 
@@ -108,6 +118,7 @@ class Study(Settings):
     finetuning: FinetuningSettings = FinetuningSettings()
     cluster: ClusterSettings = ClusterSettings()
     talkers: TalkerSettings = TalkerSettings()
+    sizes: SizeSettings = SizeSettings()
     tone: ToneSettings = ToneSettings()
     phone: PhoneSettings = PhoneSettings()
 
@@ -117,11 +128,22 @@ class Study(Settings):
         if not any(self.conditions or self.task(task).conditions for task in self.named_tasks):
             raise ValueError('no condition to run; add conditions = ["all", "keep=1"]')
         for name in (*named, *(name for names in self.compare.values() for name in names)):
+            if AT in name:
+                raise ValueError(f"{name!r} is no condition; amounts of speech go under [sizes]")
             self.condition(name)
         planned = {trial[1:3] for trial in self.trials(self.named_tasks)}
         for learner, names in self.save.items():
             if unrun := [n for n in names if (self.condition(n).name, learner) not in planned]:
                 raise ValueError(f"save: {learner} is not run at {unrun[0]}; add that condition")
+        for name in self.sizes.conditions or ():
+            if self.condition(name).name not in {condition for condition, _ in planned}:
+                raise ValueError(f"sizes: {name} is not among the study's conditions; add it there")
+            if self.condition(name).family in WITHHOLDING:
+                raise ValueError(f"sizes: {name} sets its own amount of speech; remove it here")
+        if unrun := sorted({*self.sizes.learners} - {learner for _, learner in planned}):
+            raise ValueError(f"sizes: {unrun[0]} is not run; add it under [compare]")
+        if (self.sizes.conditions or self.sizes.learners) and not self.sizes.percents:
+            raise ValueError("sizes: add the amounts of speech, as in percents = [5, 25]")
         if "talkers" in self.probes and not self.talker_counts:
             raise ValueError('the talkers probe needs conditions such as "talkers=1", "talkers=4"')
         for name in self.environments:
@@ -158,7 +180,9 @@ class Study(Settings):
         return self.tone if name == "tone" else self.phone
 
     def condition(self, name: str) -> Condition:
-        return Condition(name) if name in self.environments else parse_condition(name)
+        plain, _, size = name.partition(AT)
+        own = Condition(plain) if plain in self.environments else parse_condition(plain)
+        return replace(own, percent=float(size.removesuffix("%"))) if size else own
 
     def trials(self, tasks: tuple[str, ...]) -> list[Trial]:
         planned = []
@@ -171,7 +195,17 @@ class Study(Settings):
                 for name in names
                 for seed in self.seeds
             ]
-        return list(dict.fromkeys(planned))
+        return list(dict.fromkeys([*planned, *self._at_sizes(planned)]))
+
+    def _at_sizes(self, trials: Sequence[Trial]) -> Iterator[Trial]:
+        named = self.sizes.conditions
+        # A share that is retained needs `all` at the same size.
+        wanted = named and {"all", *(self.condition(name).name for name in named)}
+        for percent, trial in product(sorted(self.sizes.percents), trials):
+            own = self.condition(trial.condition)
+            chosen = trial.condition in wanted if wanted else own.family not in WITHHOLDING
+            if chosen and trial.learner in (self.learner, *self.sizes.learners):
+                yield trial._replace(condition=replace(own, percent=percent).name)
 
     def saves(self, trial: Trial) -> bool:
         """Whether its learner becomes a tagger. That is for the first seed only."""
@@ -184,7 +218,8 @@ class Study(Settings):
         """Under any condition but `all`, one task's labels would tell of the other's."""
         together: dict[object, list[Trial]] = {}
         for trial in self.trials(tasks):
-            joint = self.finetuning.joint and trial[1:3] == ("all", "finetuned")
+            clean = self.condition(trial.condition).family == "all"
+            joint = self.finetuning.joint and clean and trial.learner == "finetuned"
             together.setdefault(trial[1:] if joint else trial, []).append(trial)
         return list(map(tuple, together.values()))
 

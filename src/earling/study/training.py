@@ -142,7 +142,7 @@ def sharing_inputs(jobs: Sequence[Job], labelling: Labelling) -> list[list[Job]]
     """The jobs that can share a trainer, with fine-tuning last."""
     groups: dict[object, list[Job]] = {}
     for job in sorted(jobs, key=lambda job: job[0].learner == "finetuned"):
-        own_speech = labelling.exposure(job[0]) and (job[0].condition, job[0].seed)
+        own_speech = labelling.exposure(job[0]), job[0].condition.startswith("talkers=")
         groups.setdefault((LEARNERS[job[0].learner].input, own_speech), []).append(job)
     return list(groups.values())
 

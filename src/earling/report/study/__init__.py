@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from earling.report.page import Chapter, fill
-from earling.report.study import accuracy, probes, talkers, words
+from earling.report.study import accuracy, probes, sizes, talkers, words
 from earling.runs import Run
 from earling.study import comparison
 
@@ -28,6 +28,7 @@ def chapter(runs: Sequence[Run]) -> Chapter:
     figures = {
         "differences": accuracy.differences(differences, next(iter(names))),
         "talkers": talkers.curve(run) if alone else None,
+        "sizes": sizes.curves(run) if alone else None,
         "accuracy": accuracy.by_condition(main, run),
         "learners": accuracy.by_learner(learners) if alone else None,
         **{name: draw(run) if alone else None for name, draw in probes.FIGURES.items()},

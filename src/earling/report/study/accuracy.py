@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from earling.report.page import COLOURS, GREY, MARKERS
-from earling.report.study.drawing import panels, percent_axis, shared_legend
+from earling.report.study.drawing import baselines, panels, percent_axis, shared_legend
 from earling.runs import Run
 
 MOST_IN_ONE_PANEL = 8
@@ -26,7 +26,6 @@ def by_condition(summary: pd.DataFrame, run: Run) -> Figure:
     summary = _controls_as_series(summary)
     groups = list(_groups(summary, rates))
     figure, axes = panels(len(groups), height=3.4)
-    baselines = run.tables["tasks"].set_index(["task", "split"])
     for (task, title, conditions), panel in zip(groups, axes, strict=True):
         rows = summary[(summary.task == task) & summary.condition.isin(conditions)]
         _series(panel, rows, conditions, list(summary.series.unique()))
@@ -34,9 +33,7 @@ def by_condition(summary: pd.DataFrame, run: Run) -> Figure:
         if len(paper):
             places = paper.condition.map(conditions.index)
             panel.plot(places, paper.paper, "D", color="black", mfc="none", label="the paper")
-        if (task, run.provenance["split"]) in baselines.index:
-            chance = baselines.chance[task, run.provenance["split"]]
-            panel.axhline(chance, color=GREY, linestyle="--", linewidth=1, label="chance")
+        baselines(panel, run, task)
         _limit(panel, rates[rates.task == task], conditions)
         panel.set_title(f"{task.capitalize()}s" + (f": {title}" if title else ""), loc="left")
     shared_legend(figure)

@@ -5,6 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from earling.report.page import GREY
+from earling.runs import Run
+
 WIDTH = 9.4
 
 
@@ -22,6 +25,16 @@ def percent_axis(panel: Axes, label: str) -> None:
     panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     panel.grid(axis="y", color="#e4e7eb")
     panel.set_axisbelow(True)
+
+
+def baselines(panel: Axes, run: Run, task: str) -> None:
+    """A learner that is no better than the commonest class has learned nothing."""
+    tasks = run.tables["tasks"]
+    for row in tasks[(tasks.task == task) & (tasks.split == run.provenance["split"])].itertuples():
+        panel.axhline(row.chance, color=GREY, linestyle="--", linewidth=1, label="chance")
+        panel.axhline(
+            row.majority, color=GREY, linestyle="-.", linewidth=1, label="commonest class"
+        )
 
 
 def shared_legend(figure: Figure, **options: float) -> None:

@@ -54,6 +54,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration(minutes: float) -> str:
+    if minutes >= 120:
+        return f"{minutes / 60:.1f} hours"
+    return count(round(minutes), "minute") if minutes >= 2 else count(round(60 * minutes), "second")
+
+
 def listed(items: Sequence[object]) -> str:
     *others, last = map(str, items)
     return f"{', '.join(others)} and {last}" if others else last
@@ -112,6 +118,9 @@ def findings(run: Run) -> Iterator[Markup]:
             text += f"It scores {' are wrong, '.join(scores)} are wrong"
             below = [n.removeprefix("wrong=") for n in noisy if found.high[n] < baseline.chance]
             text += f", and is below chance from {below[0]} on." if below else "."
+            idle = [n for n in noisy if found.low[n] <= baseline.majority]
+            if idle := [n.removeprefix("wrong=") for n in idle if found.high[n] >= baseline.chance]:
+                text += f" At {listed(idle)}, it does no better than the commonest {task}."
         own = [
             name for name in run.settings["environments"] if name in found.index and name != lead
         ]

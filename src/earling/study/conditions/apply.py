@@ -53,7 +53,7 @@ def apply_condition(
     for name, parts in chunks.items():
         own = slice(truth.rows[parts[0].id].start, truth.rows[parts[-1].id].stop)
         if own.stop > own.start:
-            random = generator(seed, "labels", condition.name, str(classes), name)
+            random = generator(seed, "labels", condition.plain_name, str(classes), name)
             result = environment(truth.label[own].copy(), classes, random)
             shown[own] = _checked(result, own.stop - own.start, classes, condition)
             if condition.family == "jitter":

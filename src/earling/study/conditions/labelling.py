@@ -1,7 +1,7 @@
 """The labels of each of a study's trials. Every learner is shown the same ones."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -28,10 +28,19 @@ class Labelling:
         self._study, self._data, self._encoded = study, data, encoded
         self._environments = environments
         self._confusable, self._exposure = cache(self._nearest_classes), cache(self._draw)
+        self._some_minutes = cache(partial(some_minutes, data.splits["train"].utterances))
+        self._minutes = data.splits["train"].seconds / 60
 
     def exposure(self, trial: Trial) -> Exposure | None:
         """None if its condition withholds no utterance."""
+        percent = self._study.condition(trial.condition).percent
+        if percent < 100:
+            return self._some_minutes(self.minutes(percent), trial.seed)
         return self._exposure(trial.condition, trial.seed)
+
+    def minutes(self, percent: float) -> float:
+        """So much of the training speech."""
+        return self._minutes * percent / 100
 
     def shown(self, trial: Trial) -> Shown:
         condition, exposed = self._study.condition(trial.condition), self.exposure(trial)
@@ -42,14 +51,14 @@ class Labelling:
             condition,
             trial.seed,
             confusable=self._confusable(trial.task) if condition.family == "confuse" else (),
-            custom=self._environments.get(trial.condition),
+            custom=self._environments.get(condition.plain_name),
         )
 
     def _draw(self, name: str, seed: int) -> Exposure | None:
         study, chunks = self._study, self._data.splits["train"].utterances
         condition = study.condition(name)
         if condition.family == "minutes":
-            return some_minutes(chunks, condition.number, seed)
+            return self._some_minutes(condition.number, seed)
         if condition.family == "talkers":
             budget = study.talkers.utterances or usual_budget(chunks, max(study.talker_counts))
             return some_talkers(

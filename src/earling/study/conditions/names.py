@@ -23,7 +23,8 @@ FAMILIES = {
     "minutes": (_NUMBER, "minutes=10"),
 }
 CONTEXT_FAMILIES = ("run", "front", "back", "both")
-APART = "apart:"
+APART, AT = "apart:", "@"
+WITHHOLDING = ("talkers", "minutes")  # these set their own amount of speech
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,15 @@ class Condition:
     family: str
     value: str = ""
     apart: bool = False  # a context condition's control: the same labels, never neighbours
+    percent: float = 100  # of the training speech
 
     @property
     def name(self) -> str:
+        return self.plain_name + (f"{AT}{self.percent:g}%" if self.percent < 100 else "")
+
+    @property
+    def plain_name(self) -> str:
+        """Without its size."""
         return APART * self.apart + self.family + (f"={self.value}" if self.value else "")
 
     @property

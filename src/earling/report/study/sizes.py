@@ -1,0 +1,62 @@
+"""Accuracy, and the share of it that is retained, against the number of labels."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from earling.report.page import COLOURS, MARKERS
+from earling.report.study.drawing import baselines, panels, percent_axis, shared_legend
+from earling.runs import Run
+
+MEASURES = {
+    "accuracy": ("Accuracy", "low", "high", "paper"),
+    "retained": ("Share of the accuracy at all", "retained_low", "retained_high", "paper_retained"),
+}
+
+
+def curves(run: Run) -> Figure | None:
+    """The main learner's."""
+    if "size_curve" not in run.tables:
+        return None
+    found = run.tables["size_curve"]
+    found = found[found.learner == run.settings["learner"]]
+    trends = run.tables.get("size_trend", found.head(0))
+    trends = trends[trends.learner == run.settings["learner"]]
+    compared = found[found.condition != "all"].dropna(subset="retained")
+    chosen = [
+        (measure, task, rows)
+        for measure, table in (("accuracy", found), ("retained", compared))
+        for task, rows in table.groupby("task", sort=False)
+    ]
+    if not chosen:
+        return None
+    figure, axes = panels(len(chosen), height=3.4, columns=found.task.nunique())
+    order = list(found.condition.unique())
+    for (measure, task, rows), panel in zip(chosen, axes, strict=True):
+        for condition, own in rows.groupby("condition", sort=False):
+            trend = trends[(trends.task == task) & (trends.condition == condition)]
+            _condition(panel, own, trend, measure, order.index(condition))
+        if measure == "accuracy":
+            baselines(panel, run, task)
+        panel.set(xscale="log", xlabel="Labels shown in training")
+        panel.xaxis.set_major_formatter("{x:,.0f}")
+        panel.xaxis.set_minor_formatter("")
+        panel.set_title(f"{task.capitalize()}s", loc="left")
+        percent_axis(panel, MEASURES[measure][0])
+    if len(trends) and trends.paper.notna().any():
+        axes[-1].plot([], [], "D", color="black", mfc="none", label="the paper")
+    shared_legend(figure)
+    return figure
+
+
+def _condition(
+    panel: Axes, rows: pd.DataFrame, trend: pd.DataFrame, measure: str, style: int
+) -> None:
+    (_, low, high, paper), colour = MEASURES[measure], COLOURS[style % len(COLOURS)]
+    panel.vlines(rows.labels, rows[low], rows[high], color=colour, linewidth=1.5)
+    marker, name = MARKERS[style % len(MARKERS)], rows.condition.iloc[0]
+    panel.plot(rows.labels, rows[measure], marker, color=colour, ms=5, label=name)
+    if len(trend):
+        panel.plot(trend.labels, trend[measure], "--", color=colour, linewidth=1)
+        panel.fill_between(trend.labels, trend[low], trend[high], color=colour, alpha=0.15, lw=0)
+        panel.plot(trend.labels, trend[paper], "D", color=colour, mfc="white", mew=1.5)
