@@ -6,6 +6,7 @@ import soundfile
 
 import earling
 from earling.corpora import read_corpus
+from earling.encoders.compact import pack, unpack
 from earling.encoders.encoder import Encoder
 from earling.encoders.features import corpus_features
 from tests.models import cosine, noise, reference_states, save_model
@@ -83,3 +84,16 @@ def test_encode_replaces_other_features_only_when_asked(folder, tiny_model, tmp_
     assert not np.array_equal(np.load(tmp_path / "out" / "a.npy"), first)
     with pytest.raises(earling.EarlingError, match="layers 0 to 2"):
         earling.encode(folder, layer=3, **settings)
+
+
+@pytest.mark.parametrize(("together", "error"), [(1, 0.01), (2, 0.13), (3, 0.26)])
+@pytest.mark.parametrize("shape", [(300, 768), (40, 41), (1, 5)])
+def test_compact_features_come_back_near_their_values(together, error, shape):
+    random = np.random.default_rng(0)
+    scales = np.r_[0, 300, np.ones(shape[1] - 2)]  # a dead channel, and a huge one
+    frames = (scales * (random.standard_normal(shape) + 2)).astype(np.float16)
+    packed = pack(frames, together)
+    assert packed.shape == (shape[0] + 4 * together, -(-shape[1] // together))
+    wrong = (unpack(packed, together, shape[1]) - frames) / np.maximum(scales, 1)
+    assert np.sqrt(np.square(wrong).mean()) < error
+    assert np.abs(wrong[:, 0]).max() < 1e-5

@@ -17,6 +17,7 @@ from earling.core.parallel import core_count, thread_map
 from earling.core.progress import progress
 from earling.core.storage import StrPath, cache_folder, check_room, digest, file_digest, write_array
 from earling.core.time import SAMPLE_RATE
+from earling.encoders.compact import pack, unpack, values_a_byte
 from earling.encoders.encoder import WHOLE_SECONDS, FrameSource, check_layers
 
 LONGEST_HOURS = 6  # of one utterance, whose samples and features are held whole
@@ -29,14 +30,25 @@ class Features:
     encoder: FrameSource
     layers: Mapping[int, Frames]
     fingerprint: str  # of the audio
+    compact: bool = False
 
 
 def corpus_features(
-    corpus: Corpus, encoder: FrameSource, layers: Sequence[int], cache: StrPath | None = None
+    corpus: Corpus,
+    encoder: FrameSource,
+    layers: Sequence[int],
+    cache: StrPath | None = None,
+    compact: bool = False,
 ) -> Features:
-    """The features of every utterance, in float16. Only what the cache lacks is computed."""
+    """The features of every utterance. Only what the cache lacks is computed.
+
+    They are kept in float16, or if `compact` in a few bits.
+    """
     check_layers(encoder, layers)
-    root = cache_folder(cache, "features") / encoder.key
+    together = values_a_byte(len(layers)) if compact else 0
+    root = cache_folder(cache, "features") / (
+        digest(encoder.key, together) if compact else encoder.key
+    )
     folders = {layer: root / f"layer-{layer}" for layer in layers}
     files = list(dict.fromkeys(utterance.audio for utterance in corpus.utterances))
     contents = dict(zip(files, thread_map(file_digest, files), strict=True))
@@ -50,18 +62,20 @@ def corpus_features(
     ]
     reasons: dict[str, str] = {}
     if missing:
-        check_room(root, 2 * len(folders) * value_count(missing, encoder), "The features")
+        values = len(folders) * value_count(missing, encoder)
+        check_room(root, values / together if compact else 2 * values, "The features")
         seconds = {utterance.id: utterance.seconds for utterance in missing}
         with progress("Encoding", sum(seconds.values())) as advance:
             for name, states in encoder.encode(_waveforms(missing, encoder, reasons), layers):
                 for layer, frames in states.items():
-                    _save(_entry(folders[layer], keys[name]), frames, encoder)
+                    _save(_entry(folders[layer], keys[name]), frames, encoder, together)
                 advance(seconds[name])
     kept = {name: key for name, key in keys.items() if name not in reasons}
-    cached = {n: OnDemand(kept, partial(_load, folder, kept)) for n, folder in folders.items()}
+    load = partial(_load, kept, together, encoder.width)
+    cached = {layer: OnDemand(kept, partial(load, folder)) for layer, folder in folders.items()}
     frames_by_layer = {layer: Frames(encoder.grid, arrays) for layer, arrays in cached.items()}
     fingerprint = digest({name: spans[name] for name in kept})
-    return Features(corpus.skipping(reasons), encoder, frames_by_layer, fingerprint)
+    return Features(corpus.skipping(reasons), encoder, frames_by_layer, fingerprint, compact)
 
 
 def value_count(utterances: Iterable[Utterance], encoder: FrameSource) -> float:
@@ -69,14 +83,17 @@ def value_count(utterances: Iterable[Utterance], encoder: FrameSource) -> float:
     return sum(u.seconds for u in utterances) * SAMPLE_RATE / encoder.grid.hop * encoder.width
 
 
-def _load(folder: Path, keys: Mapping[str, str], utterance: str) -> NDArray[np.floating]:
+def _load(
+    keys: Mapping[str, str], together: int, width: int, folder: Path, utterance: str
+) -> NDArray[np.floating]:
     entry = _entry(folder, keys[utterance])
     try:
-        return np.load(entry)
+        stored = np.load(entry)
     except (FileNotFoundError, ValueError, EOFError) as error:
         raise EarlingError(
             f"{entry} was cleared from the cache, or damaged, while in use. Run the command again."
         ) from error
+    return unpack(stored, together, width) if together else stored
 
 
 def _entry(folder: Path, key: str) -> Path:
@@ -91,10 +108,10 @@ def _is_whole(entry: Path) -> bool:
     return True
 
 
-def _save(entry: Path, frames: NDArray[np.float16], encoder: FrameSource) -> None:
+def _save(entry: Path, frames: NDArray[np.float16], encoder: FrameSource, together: int) -> None:
     if not np.isfinite(frames).all():
         raise EarlingError(f"{encoder.name} gave infinite features; is it damaged?")
-    write_array(entry, frames)
+    write_array(entry, pack(frames, together) if together else frames)
 
 
 def _waveforms(

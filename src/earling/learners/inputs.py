@@ -77,7 +77,9 @@ def build_inputs(
         count = int(np.clip(nonspeech_for / 40, *NONSPEECH_CLIPS))
         clips = nonspeech(cache_folder(cache, "nonspeech"), count)
         others = replace(features.corpus, utterances=clips, tiers={})
-        more = corpus_features(others, features.encoder, choice.layers, cache).layers
+        more = corpus_features(
+            others, features.encoder, choice.layers, cache, features.compact
+        ).layers
         sources = [_joined(features.layers[layer], more[layer]) for layer in choice.layers]
     scratch = cache_folder(cache, "scratch")
     table = FrameTable.build(sources, speech + clips, projection, settings.margin, scratch)

@@ -72,6 +72,7 @@ def estimate(
     timer = _Timer(
         brief, sample, whole, labelling := Labelling(study, whole, environments), encoder
     )
+    compact = study.encoder.compacts(whole.corpus.seconds)
     rows: dict[Trial, tuple[int, float]] = {}
     with TemporaryDirectory() as scratch, _peak_memory() as peak:
         for cache in (
@@ -79,9 +80,9 @@ def estimate(
             Path(scratch, "cache"),
         ):  # the first compiles kernels
             started = time.monotonic()
-            features = main_features(study, sample.corpus, encoder, cache)
+            features = main_features(study, sample.corpus, encoder, cache, compact)
             if study.finetunes:
-                encode_frozen_layers(sample.corpus, encoder, study.finetuning, cache)
+                encode_frozen_layers(sample.corpus, encoder, study.finetuning, cache, compact)
         encoding = time.monotonic() - started
         with progress("Timing a few steps", len(jobs)) as advance:
             for group in sharing_inputs(jobs, labelling):

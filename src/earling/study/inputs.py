@@ -24,15 +24,15 @@ SHIFT_MS = {"tone": 60, "phone": 20}  # about half of a short unit
 
 
 def main_features(
-    study: Study, corpus: Corpus, encoder: Encoder, cache: StrPath | None
+    study: Study, corpus: Corpus, encoder: Encoder, cache: StrPath | None, compact: bool
 ) -> Features:
     """The first pass over every recording, which also finds those that cannot be used."""
     first = study.finetuning.layers[0] if study.finetunes else 0
     if not study.frozen_layers:
         frozen = FrozenLayers(encoder, first, speed=1)
-        return corpus_features(corpus, frozen, [frozen.layer], cache)
-    below = [first - 1] if first else []
-    return corpus_features(corpus, encoder, sorted({*study.frozen_layers, *below}), cache)
+        return corpus_features(corpus, frozen, [frozen.layer], cache, compact)
+    below = [first - 1] if first and not compact else []
+    return corpus_features(corpus, encoder, sorted({*study.frozen_layers, *below}), cache, compact)
 
 
 def head_inputs(
@@ -49,7 +49,8 @@ def head_inputs(
         encoder, study.encoder.layers, "pretrained" if kind == "one frame" else kind
     )
     if choice.kind != "pretrained":
-        features = corpus_features(features.corpus, choice.made_from(encoder), choice.layers, cache)
+        source, compact = choice.made_from(encoder), features.compact and kind not in ACOUSTIC
+        features = corpus_features(features.corpus, source, choice.layers, cache, compact)
     context = max(abs(ms) for task in SHIFT_MS for ms in _context_ms(study, kind, task))
     # Normalising talkers would remove the very differences that `talkers=N` is about.
     of_talkers = study.condition(trials[0].condition).family == "talkers"

@@ -96,6 +96,7 @@ class Results:
                 "revision": encoder.checkpoint.revision,
                 "precision": encoder.backend.precision,
                 "device": encoder.route.device,
+                "compact": self.study.encoder.compacts(self.data.corpus.seconds),
                 "depth": encoder.depth,
                 "multilingual": encoder.multilingual,
             },

@@ -38,11 +38,12 @@ def run(
     store.require(**fingerprints.of_inputs(study, data, encoder, environments))
 
     # Frames, cached. Recordings that cannot be encoded drop out here.
-    features = main_features(study, data.corpus, encoder, cache)
+    compact = study.encoder.compacts(data.corpus.seconds)
+    features = main_features(study, data.corpus, encoder, cache, compact)
     store.require(recordings=features.fingerprint)
     data = study_data(study, replace(data, corpus=features.corpus))
     if study.finetunes:
-        encode_frozen_layers(data.corpus, encoder, study.finetuning, cache)
+        encode_frozen_layers(data.corpus, encoder, study.finetuning, cache, compact)
 
     labelling = Labelling(study, data, environments, features.layers[max(features.layers)])
     evaluator = Evaluator(study, data, encoder.grid)

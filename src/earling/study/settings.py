@@ -22,6 +22,7 @@ from earling.study.conditions.names import AT, FAMILIES, WITHHOLDING
 
 BUILT_IN = Path(__file__).with_name("builtin")
 
+COMPACT_HOURS = 3
 ALWAYS_SAVED = ("all", "keep=1")  # the main learner's conditions that become taggers
 Task = Literal["tone", "phone"]
 MainLearner = Literal["frozen", "finetuned", "robust", "self-trained"]
@@ -46,6 +47,10 @@ class EncoderSettings(Settings):
     model: str = DEFAULT_MODEL
     layers: Annotated[tuple[Count, ...], Field(min_length=1)] = (4, 5, 6)
     precision: Precision | None = None
+    compact: bool | None = None  # features in a few bits; by default, for a large corpus
+
+    def compacts(self, seconds: float) -> bool:
+        return seconds > 3600 * COMPACT_HOURS if self.compact is None else self.compact
 
 
 class HeadSettings(Settings):

@@ -168,5 +168,7 @@ def make_trainer(
         )
     if jobs[0][0].learner != "finetuned":
         return HeadTrainer(study, training, features, encoder, jobs, cache)
-    frozen = encode_frozen_layers(features.corpus, encoder, study.finetuning, cache)
+    frozen = encode_frozen_layers(
+        features.corpus, encoder, study.finetuning, cache, features.compact
+    )
     return FinetuningTrainer(study, training, encoder, frozen)

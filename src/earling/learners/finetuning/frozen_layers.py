@@ -99,14 +99,18 @@ class FrozenFrames:
 
 
 def encode_frozen_layers(
-    corpus: Corpus, encoder: Encoder, settings: FinetuningSettings, cache: StrPath | None
+    corpus: Corpus,
+    encoder: Encoder,
+    settings: FinetuningSettings,
+    cache: StrPath | None,
+    compact: bool = False,
 ) -> FrozenFrames:
     training = corpus.where(lambda utterance: utterance.split not in ("dev", "test"))
     by_speed = {}
     for speed in dict.fromkeys((1, *settings.speeds)):
         frozen = FrozenLayers(encoder, settings.layers[0], speed)
         features = corpus_features(
-            corpus if speed == 1 else training, frozen, [frozen.layer], cache
+            corpus if speed == 1 else training, frozen, [frozen.layer], cache, compact
         )
         by_speed[speed] = features.layers[frozen.layer]
     return FrozenFrames(by_speed, {u.id: u.seconds for u in corpus.utterances})
