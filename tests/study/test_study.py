@@ -5,12 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import earling
 from earling import EarlingError
 from earling.encoders.encoder import Encoder
+from earling.encoders.wav2vec2 import read_config
+from earling.learners.tagger import load_tagger
+from earling.study.settings import read_study, study_file
 
 TITLE = "<script>alert(1)</script> $x$"
 SETTINGS = f"""
@@ -224,3 +228,21 @@ def test_quick_learns_real_speech(shared_data, tmp_path):
     assert accuracy["phone", "all"] > 0.88
     assert accuracy["phone", "wrong=50%"] > 0.7
     assert accuracy["tone", "wrong=90%"] < 0.2
+
+
+def test_a_study_overrides_the_checkpoints_normalisation_and_its_tagger_remembers(
+    speech, write_study, tmp_path
+):
+    study = write_study(tmp_path, 'tasks = ["tone"]\nconditions = ["all"]')
+    text = study.read_text("utf-8").replace(
+        "[encoder]", "[encoder]\nnormalise = false\ncompact = true"
+    )
+    study.write_text(text, "utf-8")
+    run = earling.run_study(
+        study, speech, tmp_path / "run", alignments=speech, cache=tmp_path / "c"
+    )
+    encoder = load_tagger(run.path).encoder()
+    assert encoder.checkpoint.preprocessor["do_normalize"]
+    assert not read_config(encoder.checkpoint).do_normalize
+    assert {np.load(file).dtype.name for file in (tmp_path / "c").rglob("*.npy")} == {"uint8"}
+    assert read_study(study_file("paper-full")).encoder.normalise is False

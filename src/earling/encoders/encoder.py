@@ -71,10 +71,14 @@ class Encoder:
         precision: Precision | None = None,
         device: Device | None = None,
         revision: str | None = None,
+        normalise: bool | None = None,
     ) -> None:
+        """`normalise` overrides what the checkpoint says of scaling the audio to unit variance."""
         self.wanted = Arithmetic(precision, device).checked()
         self.checkpoint = Checkpoint(model, revision)
-        self.name = self.checkpoint.name
+        self.name, self.normalise = self.checkpoint.name, normalise
+        if normalise is not None:
+            self.checkpoint.config["do_normalize"] = normalise
         # Whisper was trained on Mandarin and many other languages, so it is no naive listener.
         self.multilingual = self.checkpoint.config.get("model_type") == "whisper"
         config = (whisper if self.multilingual else wav2vec2).read_config(self.checkpoint)

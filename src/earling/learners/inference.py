@@ -191,7 +191,9 @@ def by_encoder(
     groups = defaultdict(list)
     for name, tagger in taggers.items():
         own = tagger.description.encoder
-        groups[own.model, own.revision, own.kind, own.kind == "finetuned" and name].append(name)
+        groups[
+            own.model, own.revision, own.normalise, own.kind, own.kind == "finetuned" and name
+        ].append(name)
     return [
         (
             taggers[names[0]].encoder(arithmetic),

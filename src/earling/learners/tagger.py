@@ -46,6 +46,7 @@ class EncoderChoice(Settings):
     layers: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
     width: PositiveInt
     kind: EncoderKind = "pretrained"
+    normalise: bool | None = None  # if its study overrode the checkpoint's
 
     @classmethod
     def of(cls, base: Encoder, layers: Sequence[int], kind: EncoderKind = "pretrained") -> Self:
@@ -54,7 +55,12 @@ class EncoderChoice(Settings):
             return cls(model=kind, revision="", layers=(0,), width=width, kind=kind)
         model, revision = base.checkpoint.source, base.checkpoint.revision
         return cls(
-            model=model, revision=revision, layers=tuple(layers), width=base.width, kind=kind
+            model=model,
+            revision=revision,
+            layers=tuple(layers),
+            width=base.width,
+            kind=kind,
+            normalise=base.normalise,
         )
 
     def made_from(
@@ -160,7 +166,9 @@ class Tagger:
         origin = f"{self.path} was trained on {wanted.model} at revision {wanted.revision}"
         arithmetic.checked()
         try:
-            encoder = Encoder(wanted.model, *arithmetic, revision=wanted.revision)
+            encoder = Encoder(
+                wanted.model, *arithmetic, revision=wanted.revision, normalise=wanted.normalise
+            )
         except EarlingError as error:
             raise EarlingError(f"{origin}, which has changed or is not at hand. {error}") from error
         if encoder.checkpoint.revision != wanted.revision or encoder.width != wanted.width:

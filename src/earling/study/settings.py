@@ -47,6 +47,7 @@ class EncoderSettings(Settings):
     model: str = DEFAULT_MODEL
     layers: Annotated[tuple[Count, ...], Field(min_length=1)] = (4, 5, 6)
     precision: Precision | None = None
+    normalise: bool | None = None  # the audio; by default, as the checkpoint says
     compact: bool | None = None  # features in a few bits; by default, for a large corpus
 
     def compacts(self, seconds: float) -> bool:

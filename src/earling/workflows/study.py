@@ -94,9 +94,8 @@ class StudyCommand:
         return self.out / FOLDER / "logs"
 
     def encoder(self) -> Encoder:
-        encoder = Encoder(
-            self.study.encoder.model, self.study.encoder.precision, self.source.device
-        )
+        own = self.study.encoder
+        encoder = Encoder(own.model, own.precision, self.source.device, normalise=own.normalise)
         check_layers(encoder, self.study.frozen_layers)
         if self.study.finetunes:
             self.study.finetuning.check(encoder)
