@@ -23,8 +23,8 @@ uv pip compile --quiet --python "$env" --resolution "$resolution" --only-binary 
     --no-annotate --no-header pyproject.toml |
     grep --invert-match --extended-regexp '^(torch=|triton=|nvidia-|cuda-)' > "$env/versions.txt"
 # The tests' own tools are as new as those versions allow.
-uv pip install --quiet --python "$env" --requirement "$env/versions.txt" \
-    hypothesis playwright praatio pytest transformers
+uv pip install --quiet --python "$env" --only-binary :all: --requirement "$env/versions.txt" \
+    hypothesis playwright praatio pytest "transformers>=5"
 uv pip install --quiet --python "$env" --no-deps --editable .
 "$env/bin/python" -c 'import sys, torch; print("Python", sys.version.split()[0], "torch", torch.__version__)'
 xargs < "$env/versions.txt"

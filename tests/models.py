@@ -45,13 +45,15 @@ def save_model(folder, kind="Wav2Vec2Model", normalise=True, seed=0, **settings)
 def reference_states(model, waveforms):
     network = transformers.AutoModel.from_pretrained(model).eval()
     extractor = transformers.Wav2Vec2FeatureExtractor.from_pretrained(model)
-    states = []
+    states, unnormalised = [], []
+    # Versions of transformers differ on whether Large's last state has had its final norm.
+    if network.config.do_stable_layer_norm:
+        network.encoder.layer_norm.register_forward_pre_hook(lambda _, x: unnormalised.extend(x))
     for waveform in waveforms:
         inputs = extractor(waveform, sampling_rate=16000, return_tensors="pt").input_values
         with torch.no_grad():
-            states.append(
-                torch.cat(network(inputs, output_hidden_states=True).hidden_states).numpy()
-            )
+            *below, last = network(inputs, output_hidden_states=True).hidden_states
+        states.append(torch.cat([*below, unnormalised.pop() if unnormalised else last]).numpy())
     return states
 
 

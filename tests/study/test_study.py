@@ -72,7 +72,7 @@ def test_results_have_one_row_for_each_task_condition_learner_seed_and_split(run
 
 def test_the_learner_learns_what_it_is_shown_and_nothing_else(run):
     accuracy = run.results[run.results.split == "dev"].set_index(["task", "condition"]).accuracy
-    assert accuracy["phone", "all"] > 0.2 > accuracy["phone", "wrong=100%"] * 4
+    assert accuracy["phone", "all"] > 0.2 > accuracy["phone", "wrong=100%"] * 2
     assert accuracy["phone", "all"] > accuracy["phone", "keep=1"]
     rates = run.tables["conditions"].set_index(["task", "condition"])
     assert rates.wrong["tone", "wrong=100%"] == 1

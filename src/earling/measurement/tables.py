@@ -82,8 +82,8 @@ def _identified(tokens: pd.DataFrame, utterances: Sequence[Utterance]) -> pd.Dat
 
 def _distance(values: pd.Series, groups: pd.Series, least_spread: float) -> pd.Series:
     """From the median of the value's group, in robust standard deviations."""
-    away = (values - values.groupby(groups).transform("median")).abs()
-    own = away.groupby(groups)
+    away = (values - values.groupby(groups, observed=True).transform("median")).abs()
+    own = away.groupby(groups, observed=True)
     spread = (1.4826 * own.transform("median")).clip(least_spread)
     return (away / spread).where(own.transform("count") >= FEWEST)
 
@@ -92,8 +92,8 @@ def _outliers(syllables: pd.DataFrame, phones: pd.DataFrame) -> tuple[pd.Series,
     """Flags them, and gives the distance of every syllable and every phone."""
     pitch = _distance(12 * np.log2(syllables.f0_mean), syllables.speaker, PITCH_SPREAD)
     logs = np.log(phones[["f1", "f2"]])
-    size = (logs - logs.groupby(phones.phone).transform("median")).mean(axis=1)
-    logs = logs.sub(size.groupby(phones.speaker).transform("median"), axis=0)
+    size = (logs - logs.groupby(phones.phone, observed=True).transform("median")).mean(axis=1)
+    logs = logs.sub(size.groupby(phones.speaker, observed=True).transform("median"), axis=0)
     vowel = np.fmax(*(_distance(logs[name], phones.phone, FORMANT_SPREAD) for name in logs))
     # A voiced stop may be prevoiced or not, so leads and lags are judged apart.
     stop = _distance(phones.vot_ms.where(phones.vot_ms >= 0), phones.phone, VOT_SPREAD)
@@ -117,11 +117,17 @@ def _talkers(syllables: pd.DataFrame, phones: pd.DataFrame, measured: Measurer) 
     usual = (syllables.flag & int(Flag.OUTLYING_PITCH) == 0).to_numpy()
     points = pd.Series(12 * np.log2(measured.tracks["f0_hz"][usual].ravel(), dtype=float))
     speakers = syllables.speaker[usual].array.repeat(measured.tracks["f0_hz"].shape[1])
-    pitch = points.groupby(speakers).agg(["median", "mean", "std", "count"]).reindex(talkers.index)
+    pitch = (
+        points.groupby(speakers, observed=True)
+        .agg(["median", "mean", "std", "count"])
+        .reindex(talkers.index)
+    )
     talkers["f0_median"] = (2 ** (pitch["median"] / 12)).round(2)
     talkers["semitones_mean"] = pitch["mean"] - pitch["median"]
     talkers["semitones_sd"] = pitch["std"].where((pitch["count"] >= FEWEST) & (pitch["std"] > 0.01))
-    vowels = phones[phones.flag & int(Flag.OUTLYING_FORMANTS) == 0].groupby("speaker")
+    vowels = phones[phones.flag & int(Flag.OUTLYING_FORMANTS) == 0].groupby(
+        "speaker", observed=True
+    )
     for name in FORMANTS:
         own = vowels[name].agg(["mean", "std", "count"]).reindex(talkers.index)
         talkers[f"{name}_mean"] = own["mean"]

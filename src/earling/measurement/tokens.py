@@ -34,7 +34,7 @@ class Tokens(NamedTuple):
     def describe(self) -> str:
         if not self.inventory:
             return "The labels are not phones, so each token gets pitch and formants, but no VOT."
-        names = self.phones.groupby("kind").phone.unique()
+        names = self.phones.groupby("kind", observed=True).phone.unique()
         vowels, stops = (" ".join(sorted(names.get(kind, ["none"]))) for kind in ("vowel", "stop"))
         found = f"Phones are read as {self.inventory}. Vowels: {vowels}. Stops: {stops}."
         phones = self.phones
