@@ -214,3 +214,27 @@ def test_a_file_that_windows_holds_for_a_moment_is_waited_for(tmp_path, monkeypa
     monkeypatch.setattr(Path, "replace", held_once)
     save_run(NEW, tmp_path)
     assert refused and age_of(tmp_path) == "new"
+
+
+def test_a_table_that_is_open_in_excel_is_named_and_loses_no_results(tmp_path, monkeypatch):
+    save_run(OLD, tmp_path)
+    table, rename = tmp_path / "results.csv", Path.replace
+
+    def as_windows_would(source, target):
+        if target == table:
+            raise PermissionError(13, "Access is denied", str(source), None, str(target))
+        return rename(source, target)
+
+    with monkeypatch.context() as patch, table.open():
+        patch.setattr("earling.core.storage._PAUSES", ())
+        if sys.platform != "win32":
+            patch.setattr(Path, "replace", as_windows_would)
+        with pytest.raises(EarlingError, match=r"replace .*results\.csv, which is open in another"):
+            save_run(NEW, tmp_path, overwrite=True)
+    assert age_of(tmp_path) == "new"
+
+
+def test_a_folder_with_only_windows_hidden_files_is_empty(tmp_path):
+    (tmp_path / "desktop.ini").write_text("[.ShellClassInfo]")
+    save_run(NEW, tmp_path)
+    assert age_of(tmp_path) == "new" and (tmp_path / "desktop.ini").exists()

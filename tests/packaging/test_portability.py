@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import earling
+from earling.corpora.files import name_key, safe_name
 
 PACKAGE = Path(earling.__file__).parent
 UNIX_ONLY = re.compile(
@@ -21,6 +22,12 @@ def test_what_only_unix_has_is_used_only_after_asking():
     for file in PACKAGE.rglob("*.py"):
         text = file.read_text("utf-8")
         assert not UNIX_ONLY.search(text) or re.search(r"sys\.platform|hasattr\(", text), file
+
+
+def test_no_id_becomes_the_name_of_a_windows_device():
+    names = ["con", "AUX.2", "com1", "cone", "a.nul", "a:b?"]
+    assert list(map(safe_name, names)) == ["con_", "AUX_.2", "com1_", "cone", "a.nul", "a_b_"]
+    assert [name_key(safe_name(name)) for name in names] == list(map(name_key, names))
 
 
 def test_text_is_never_left_to_the_locale(tmp_path):

@@ -23,7 +23,7 @@ StrPath = str | os.PathLike[str]
 SCRATCH = re.compile(r"\.[0-9a-f]{32}\.partial")
 MOVE_CACHE = "Make room, or move the cache with --cache."
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_PAUSES = (0.01, 0.1, 0.5)  # in seconds, between tries at a file that is in use
+_PAUSES = (0.01, 0.1, 0.5, 1, 2)  # in seconds, between tries at a file that is in use
 
 
 def scratch_name(path: Path) -> Path:

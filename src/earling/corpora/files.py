@@ -13,6 +13,8 @@ from earling.core.errors import EarlingError
 
 LONGEST_NAME = 200  # bytes, which leaves room for a suffix
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|\ud800-\udfff]|^\.')
+# Windows takes these for devices, whatever suffix follows.
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?= *(\.|$))", re.IGNORECASE)
 
 
 class File(NamedTuple):
@@ -77,12 +79,18 @@ def recording_ids(files: Sequence[File]) -> list[str]:
 
 def safe_name(name: str) -> str:
     """An id from a manifest names files, so it must not lead out of their folder."""
-    return _UNSAFE.sub("_", name).encode()[-LONGEST_NAME:].decode(errors="ignore")
+    return _allowed(name).encode()[-LONGEST_NAME:].decode(errors="ignore")
 
 
 def name_key(name: str) -> str:
     """The same for a name as macOS stores it, as a manifest gives it, and as a CTM can hold it."""
-    return unicodedata.normalize("NFC", _UNSAFE.sub("_", name)).replace(" ", "_").casefold()
+    return unicodedata.normalize("NFC", _allowed(name)).replace(" ", "_").casefold()
+
+
+def _allowed(name: str) -> str:
+    if device := _DEVICE.match(name):
+        name = f"{device[0]}_{name[device.end() :]}"
+    return _UNSAFE.sub("_", name)
 
 
 def recording_key(name: str) -> str:

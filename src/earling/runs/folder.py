@@ -34,6 +34,7 @@ _LAST = {RUN: MANIFEST, "align": "fit.csv"}
 _WRITTEN_BESIDE = (".csv", ".ctm", ".html", ".svg", ".pdf")
 _TAGGER, _WEIGHTS = "tagger.json", ".safetensors"
 _MOST_NAMED = 50
+_LITTER = ("desktop.ini", "thumbs.db")  # hidden on Windows, where cloud drives add them
 
 
 @dataclass
@@ -206,7 +207,7 @@ def claim(
     with _made(path):
         check_room(path, LEAST_ROOM, "The results", ELSEWHERE)
         with locked(path):
-            if kind == RUN and not (path / MANIFEST).exists() and any(path.glob("[!.]*")):
+            if kind == RUN and not (path / MANIFEST).exists() and _holds_files(path):
                 raise EarlingError(not_ours)
             folder = Folder(path, overwrite, kind)
             if folder.used and not overwrite and not (adding and folder.record.settings):
@@ -258,6 +259,10 @@ def _made(folder: Path) -> Iterator[None]:
         for path in made:
             with suppress(OSError):
                 path.rmdir()
+
+
+def _holds_files(folder: Path) -> bool:
+    return any(path.name.lower() not in _LITTER for path in folder.glob("[!.]*"))
 
 
 def _versions(name: str) -> Iterator[str]:

@@ -71,6 +71,17 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _move_in(folder: Path) -> None:
+    try:
+        _move_files(folder)
+    except PermissionError as error:  # on Windows, most often a table that is open in Excel
+        raise EarlingError(
+            f"Cannot replace {error.filename2 or error.filename}, which is open in another program "
+            f"or read-only. The new results wait in {folder / SAVING}. Close the file, and the "
+            "next command on this folder moves them in."
+        ) from error
+
+
+def _move_files(folder: Path) -> None:
     """Any step may be repeated. A Run's manifest leaves first and comes last."""
     ready = folder / SAVING
     if (ready / MANIFEST).exists():
