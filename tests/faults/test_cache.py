@@ -21,7 +21,7 @@ from earling.core.storage import scratch_name
 from earling.corpora import ReadOptions, read_corpus
 from earling.encoders.encoder import Encoder
 from earling.encoders.features import corpus_features
-from earling.learners import frame_table as table
+from earling.learners.table_file import TableFile
 from earling.synth.nonspeech import nonspeech
 from earling.workflows.cache import PARTS, cache_usage, clear_cache
 from tests.faults.accidents import after_any_kill, contents, free_bytes, largest_file
@@ -123,13 +123,12 @@ def test_room_for_features_is_checked_before_encoding(users, tmp_path, monkeypat
 
 
 def test_a_table_on_disk_has_its_room_before_it_is_filled(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MEMORY_BYTES", 0)
-    assert table._allocate(1000, 100, tmp_path).fill_(2).float().mean() == 2
+    assert TableFile(200_000, tmp_path).memory.write(bytes(200_000)) == 200_000
     with pytest.raises(EarlingError, match="No room"), largest_file(1000):
-        table._allocate(1000, 100, tmp_path)
+        TableFile(200_000, tmp_path)
     free_bytes(monkeypatch, 199_999)
     with pytest.raises(EarlingError, match=r"table of frames would take 200\.0 kB"):
-        table._allocate(1000, 100, tmp_path)
+        TableFile(200_000, tmp_path)
     assert not contents(tmp_path)
 
 
