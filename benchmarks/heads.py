@@ -44,12 +44,14 @@ def plain(
         nn.Dropout(recipe.hidden_dropout),
         nn.Linear(recipe.hidden[0], len(labels.classes)),
     )
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=head.weight_decay(steps))
+    optimiser = torch.optim.AdamW(
+        model.parameters(), weight_decay=head.weight_decay(steps * recipe.batch)
+    )
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, recipe.learning_rate, steps, pct_start=0.1, cycle_momentum=False
     )
-    order = torch.cat([torch.randperm(len(y)) for _ in range(steps * head.BATCH // len(y) + 1)])
-    for batch in order.split(head.BATCH)[:steps]:
+    order = torch.cat([torch.randperm(len(y)) for _ in range(steps * recipe.batch // len(y) + 1)])
+    for batch in order.split(recipe.batch)[:steps]:
         with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
             loss = nn.functional.cross_entropy(model(x[batch]), y[batch])
         optimiser.zero_grad()
@@ -69,13 +71,21 @@ def main() -> None:
     data = study_data(
         study, StudyCommand(study, {}, Source(options.corpus, alignments=options.alignments)).load()
     )
+    study = study.scaled(data.splits["train"].seconds)
     encoder, labelling = Encoder(), Labelling(study, data, {})
     features = corpus_features(data.corpus, encoder, study.frozen_layers)
-    trials = [t for t in study.trials(tuple(data.tasks)) if t.learner == "frozen"]
+    trials = [
+        t
+        for t in study.trials(tuple(data.tasks))
+        if t.learner == "frozen" and "@" not in t.condition
+    ]
     trials = trials[:: options.every]
     table = head_inputs(study, trials, features, data.splits["train"], encoder, None).table
     jobs = [
-        (labelling.shown(t).labels, head_recipe(study, "pretrained", t.task, table.grid))
+        (
+            own := labelling.shown(t).labels,
+            head_recipe(study, "pretrained", t.task, table.grid, len(own)),
+        )
         for t in trials
     ]
     started = time.perf_counter()

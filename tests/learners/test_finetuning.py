@@ -89,6 +89,7 @@ def gradients(model, first, precision):
 @pytest.mark.parametrize("architecture", [{}, LARGE, {"kind": "HubertModel"}, WAVLM])
 def test_the_whole_encoder_has_transformers_gradients(tmp_path, monkeypatch, architecture, padded):
     monkeypatch.setattr("earling.encoders.torch_attention.PADDED_ON", padded)
+    monkeypatch.setattr("earling.learners.finetuning.network.PADDED_ON", padded)
     pairs, count = gradients(save_model(tmp_path, **ODD | architecture), 0, "float32")
     assert len(pairs) == count
     for ours, theirs in pairs:
@@ -189,15 +190,32 @@ def test_it_learns_and_spares_the_encoder_in_the_head_only_stage(odd_model, head
     assert accuracy(tuning.classifiers["tone"]) > 0.75
 
 
-def test_accumulating_passes_gives_the_weights_of_one_pass(odd_model):
+def test_accumulating_or_padding_passes_gives_the_weights_of_one_pass(odd_model, monkeypatch):
     weights = []
-    for workers, seconds in ((1, 64), (2, 1)):
+    for workers, seconds, padded in ((1, 64, ()), (2, 1, ("cpu",))):
+        monkeypatch.setattr("earling.learners.finetuning.network.PADDED_ON", padded)
         noisy = {"layers": (1, 2), "layerdrop": 0.3, "activation_dropout": 0.1, "time_mask": 0.3}
         tuning = learner(odd_model, updates=8, pass_seconds=seconds, **noisy)
         tuning.network.workers = workers
         tuning.run()
         weights.append(tuning.network.parameters[0])
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("architecture", [ODD, LARGE])
+def test_the_last_layer_gives_wanted_frames_as_it_gives_all(tmp_path, architecture):
+    checkpoint = Checkpoint(save_model(tmp_path, **ODD | architecture))
+    network = Network(checkpoint, FinetuningSettings(layers=(1, 2)), {}, TORCH)
+    frames, wanted = [FRAMES.arrays["u0"], FRAMES.arrays["u1"][:31]], np.array([0, 59, 60, 77])
+    torch.testing.assert_close(network.states(frames, None, wanted), network.states(frames)[wanted])
+
+
+def test_a_recipe_scales_only_what_was_left_open():
+    small, large = (FinetuningSettings(batch_seconds=9).scaled(3600 * h) for h in (1.3, 12.5))
+    assert (small.epochs, small.speeds, small.batch_seconds) == (14, (0.9, 1, 1.1), 9)
+    assert (large.epochs, large.speeds, large.batch_seconds) == (4, (1,), 9)
+    sparse = large.model_copy(update={"fewest_labels": 8000})
+    assert [sparse.steps([3.0] * 1000, labels) for labels in (1000, 20_000)] == [4000, 2000]
 
 
 def test_a_collapsed_network_has_diverged(odd_model):

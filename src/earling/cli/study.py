@@ -25,7 +25,8 @@ StudyName = Annotated[
     str,
     typer.Argument(
         metavar="STUDY",
-        help="A TOML file, or quick, paper, child, talkers, finetune or paper-full.",
+        help="A TOML file, or quick, paper, paper-finetuned, paper-full, child, talkers "
+        "or finetune.",
     ),
 ]
 
@@ -96,6 +97,9 @@ def _print_outcome(done: "Run") -> None:
     for row in summary[(summary.split == split) & (summary.learner == learner)].itertuples():
         interval = f"({row.low:.1%} to {row.high:.1%})"
         print(f"  {row.task:<6}{row.condition:<22}{row.accuracy:>6.1%}  {interval}")
+    if len(claims := done.tables["claims"]):
+        counts = (f"{n} {verdict}" for verdict, n in claims.verdict.value_counts().items())
+        print(f"The paper's claims: {', '.join(counts)}.")
     for row in done.tables["failures"].itertuples() if "failures" in done.tables else ():
         print(f"Failed: {row.task} {row.condition}, {row.learner}, seed {row.seed}. {row.reason}.")
     print_voices(done.provenance["resampled"], int(done.tables["corpus"].talkers.iloc[-1]))

@@ -25,7 +25,7 @@ from earling.encoders.checkpoint import PREPROCESSOR, Checkpoint
 DEFAULT_MODEL = "facebook/wav2vec2-base-960h"
 # Attention's cost grows with the square of the length, and the models saw nothing longer.
 WHOLE_SECONDS, WINDOW_SECONDS, MARGIN_SECONDS = 30, 16, 2
-ARITHMETIC_VERSION = 1  # raise it when a change here or in a backend changes the features
+ARITHMETIC_VERSION = 2  # raise it when a change here or in a backend changes the features
 
 States = dict[int, NDArray[np.float16]]  # by layer
 Architecture = wav2vec2.Convolutions | wav2vec2.Wav2Vec2 | whisper.Whisper

@@ -15,17 +15,16 @@ from earling.learners.frame_table import FrameTable
 from earling.learners.loop import Gradients, Optimiser, State, one_cycle, slopes, train
 from earling.learners.replay import Replay
 
-BATCH = 256
 FEWEST_STEPS, MOST_STEPS = 150, 20_000
-DECAY_STEPS, MOST_DECAY = 1500, 2.0
+DECAY_LABELS, MOST_DECAY = 384_000, 2.0
 READ_BATCH = 2048
 MONITOR_CALLS = 8  # in the course of a learner's training
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
-def weight_decay(steps: int) -> float:
-    """A fixed amount divided among the steps, so that it fades as the corpus grows."""
-    return min(DECAY_STEPS / steps, MOST_DECAY)
+def weight_decay(heard: int) -> float:
+    """A fixed amount divided among the labels heard, so that it fades as the corpus grows."""
+    return min(DECAY_LABELS / heard, MOST_DECAY)
 
 
 def monitoring(
@@ -40,14 +39,15 @@ def monitoring(
 class Recipe:
     offsets: tuple[int, ...]  # the frames that the head sees, from the one that it labels
     hidden: tuple[int, ...]
-    epochs: int
+    epochs: float
     learning_rate: float
     input_dropout: float
     shift: int  # how many frames a label still holds for, on each side of its own
     hidden_dropout: float = 0.15
+    batch: int = 256
 
     def steps(self, labels: int) -> int:
-        return int(np.clip(self.epochs * labels // BATCH, FEWEST_STEPS, MOST_STEPS))
+        return int(np.clip(self.epochs * labels // self.batch, FEWEST_STEPS, MOST_STEPS))
 
 
 class Head:
@@ -108,7 +108,7 @@ class HeadTraining:
         self._masks = [self._mask(*own) for own in zip(sizes, self._rates, strict=False)]
 
     def logits(self, rows: Tensor, shift: int = 0) -> Tensor:
-        """With dropout, for at most `BATCH` rows, each moved by up to `shift` frames."""
+        """With dropout, for at most a batch of rows, each moved by up to `shift` frames."""
         if shift and rows.is_cuda:
             rows = rows + torch.randint_like(rows, -shift, shift + 1)
         elif shift:
@@ -129,14 +129,16 @@ class HeadTraining:
         train(
             State(weights),
             lambda step: gradients(next(batches), torch.tensor(step / steps)),
-            Optimiser(steps, one_cycle(self.recipe.learning_rate), weight_decay(steps)),
+            Optimiser(
+                steps, one_cycle(self.recipe.learning_rate), weight_decay(steps * self.recipe.batch)
+            ),
             monitoring(monitor, self.head, steps),
         )
         return self.head
 
     def _batches(self, rows: Tensor) -> Iterator[Tensor]:
         """Shuffled anew each epoch, without end."""
-        size, waiting = min(BATCH, len(rows)), np.empty(0, np.int64)
+        size, waiting = min(self.recipe.batch, len(rows)), np.empty(0, np.int64)
         while True:
             if len(waiting) < size:
                 waiting = np.concatenate([waiting, self.head.table.shuffled(rows, self.random)])
@@ -145,7 +147,7 @@ class HeadTraining:
 
     def _mask(self, width: int, rate: float) -> Tensor:
         # Drawing a mask costs more than the layer, so each is a random stretch of one long draw.
-        kept = self.random.random(2 * BATCH * width, np.float32) >= rate
+        kept = self.random.random(2 * self.recipe.batch * width, np.float32) >= rate
         return torch.from_numpy(kept).to(self.head.table.dtype) / (1 - rate)
 
     def _drop(self, x: Tensor, depth: int) -> Tensor:

@@ -13,11 +13,10 @@ from earling.learners.head import Head, HeadTraining, Monitor, Recipe
 from earling.learners.label_noise import estimate_noise, label_evidence
 from earling.learners.ridge import Ridge
 
-SHARPEST = 1.4  # what the head's own logits are multiplied by, once it has learned something
+SHARPEST = 1.5  # what the head's own logits are multiplied by, once it has learned something
 # The head's own belief takes this share from the first opinion, over this part of its training.
 # With no anchor it drifts toward the common classes.
-OWN_SHARE, RAMP = 0.9, (0.2, 0.5)
-DROPOUT, SHIFT, BALANCING = 0.6, 1, 0.0
+OWN_SHARE, RAMP = 0.8, (0.2, 0.5)
 
 
 def robust(
@@ -39,30 +38,19 @@ def robust(
     targets = functional.one_hot(shown, classes).float()
     scores = Ridge(table, rows, torch.tensor(recipe.offsets), targets).left_out
     noise, opinion = estimate_noise(scores, shown, wrong_share)
-    prior = opinion.exp().mean(0)
-    doubt = min(2.5 * float(1 - prior @ noise.diagonal()), 1)
-    training = HeadTraining(
-        table,
-        classes,
-        replace(
-            recipe,
-            input_dropout=recipe.input_dropout + doubt * max(DROPOUT - recipe.input_dropout, 0),
-        ),
-        random,
-    )
-    head, shift, device = training.head, round(recipe.shift * doubt * SHIFT), table.device
-    places, shown, opinion, noise, prior = (
-        x.to(device) for x in (rows, shown, opinion, noise, prior)
-    )
-    balance = torch.zeros(classes, device=device)
+    doubt = min(2.5 * float(1 - opinion.exp().mean(0) @ noise.diagonal()), 1)
+    # A head that mostly teaches itself is biased by heavy dropout, so shifts take over part of it.
+    lighter = replace(recipe, input_dropout=recipe.input_dropout * (1 - 0.4 * doubt))
+    training = HeadTraining(table, classes, lighter, random)
+    head, shift = training.head, round(recipe.shift * doubt)
+    places, shown, opinion, noise = (x.to(table.device) for x in (rows, shown, opinion, noise))
 
     def loss_of(batch: Tensor, done: Tensor) -> Tensor:
         share = OWN_SHARE * ((done - RAMP[0]) / (RAMP[1] - RAMP[0])).clamp(0, 1)
         with torch.no_grad():
             own = head.forward(table.around(places[batch], head.offsets))[1]
-            belief = (1 - share) * opinion[batch] + share * SHARPEST * own + balance
-            targets = (belief + label_evidence(noise, shown[batch])).softmax(1)
-            balance.add_(BALANCING * (1 - targets.mean(0) / (prior + 1e-4)).clamp_min(-10))
+        belief = (1 - share) * opinion[batch] + share * SHARPEST * own
+        targets = (belief + label_evidence(noise, shown[batch])).softmax(1)
         return functional.cross_entropy(training.logits(places[batch], shift), targets)
 
     return training.run(rows, loss_of, recipe.steps(len(rows)), monitor)

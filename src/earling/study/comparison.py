@@ -20,6 +20,7 @@ IRRELEVANT = {
     "probes",
     "environments",
     "sizes",
+    "control_seeds",
     "cluster",
     "parts",
 }

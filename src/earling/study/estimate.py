@@ -59,6 +59,7 @@ def estimate(
     study: Study, labelled: Labelled, encoder: Encoder, environments: Mapping[str, Environment]
 ) -> CostEstimate:
     whole = study_data(study, labelled)
+    study = study.scaled(whole.splits["train"].seconds)
     chosen = {
         utterance.id
         for split, own in whole.splits.items()
@@ -141,25 +142,25 @@ class _Timer:
             lengths = [
                 u.seconds for u in training if u.id in rows and rows[u.id].stop > rows[u.id].start
             ]
-            seconds = self._finetuning(trainer, first, lengths, len(job))
+            seconds = self._finetuning(trainer, first, lengths, list(map(len, labels)))
         return {
             trial: (len(own), seconds / len(job)) for trial, own in zip(job, labels, strict=True)
         }
 
     def _head(self, trainer: HeadTrainer, trial: Trial, labels: int) -> float:
-        recipe = trainer.recipe(trial.task)
+        recipe = trainer.recipe(trial.task, labels)
         self.table_bytes = max(self.table_bytes, trainer.inputs.table.values.nbytes)
-        if (key := (trial.learner, trial.task)) not in self._timings:
+        if (key := (trial.learner, trial.task, recipe.hidden)) not in self._timings:
             shown, started = self._in_sample.shown(trial), time.monotonic()
             with one_thread_each():
-                trained = trainer.train((trial,), {trial.task: shown}, {}, Path())
+                head = trainer.fit(trial, shown, recipe)
                 step = (time.monotonic() - started) / recipe.steps(len(shown.labels))
-                self._timings[key] = step, self._scoring(trial, trained.classifiers[trial.task])
+                self._timings[key] = step, self._scoring(trial, head)
         step, scoring = self._timings[key]
         return (step * recipe.steps(labels) + scoring) / trainer.workers
 
     def _finetuning(
-        self, trainer: FinetuningTrainer, trial: Trial, lengths: list[float], tasks: int
+        self, trainer: FinetuningTrainer, trial: Trial, lengths: list[float], counts: list[int]
     ) -> float:
         settings = trainer.study.finetuning
         if "finetuned" not in self._timings:  # the head is too small a part for the task to matter
@@ -186,7 +187,9 @@ class _Timer:
             self.checkpoint_bytes = learner.snapshot_bytes
         step, scoring = self._timings["finetuned"]
         # An update of the head alone is a forward pass, a third of the work.
-        return step * settings.steps(lengths) * (1 - settings.head_only * 2 / 3) + scoring * tasks
+        return step * settings.steps(lengths, sum(counts)) * (
+            1 - settings.head_only * 2 / 3
+        ) + scoring * len(counts)
 
     def _scoring(self, trial: Trial, classifier: Classifier) -> float:
         started = time.monotonic()

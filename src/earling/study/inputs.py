@@ -21,6 +21,9 @@ ACOUSTIC = ("filterbanks", "pitch")
 FILTERBANK_REACH_MS = {"tone": 200, "phone": 120}
 ACOUSTIC_HIDDEN, ACOUSTIC_DROPOUT, ACOUSTIC_DIMENSIONS = (256, 256), 0.1, 80
 SHIFT_MS = {"tone": 60, "phone": 20}  # about half of a short unit
+MANY_LABELS, LABELS_HEARD, MOST_EPOCHS = 50_000, 1_200_000, {"tone": 16, "phone": 8}
+# Hidden layers, dropout, learning rate and batch.
+FOR_FEW, FOR_MANY = ((192,), 0.6, 3e-3, 256), ((384,), 0.4, 5e-3, 512)
 
 
 def main_features(
@@ -66,15 +69,29 @@ def head_inputs(
     )
 
 
-def head_recipe(study: Study, kind: Input, task: str, grid: Grid) -> Recipe:
+def head_recipe(study: Study, kind: Input, task: str, grid: Grid, labels: int) -> Recipe:
+    """Many labels fill a wider network, and need less dropout and fewer epochs."""
+    own, many = study.head, labels > MANY_LABELS
+    hidden: tuple[int, ...]
+    hidden, dropout, rate, batch = FOR_MANY if many else FOR_FEW
+    if kind in ACOUSTIC:
+        hidden, dropout = ACOUSTIC_HIDDEN, ACOUSTIC_DROPOUT
+    else:
+        hidden = hidden if own.hidden is None else own.hidden
+        dropout = dropout if own.dropout is None else own.dropout
     return Recipe(
-        frame_offsets(_context_ms(study, kind, task), grid),
-        ACOUSTIC_HIDDEN if kind in ACOUSTIC else study.head.hidden,
-        study.task(task).epochs,
-        study.head.learning_rate,
-        ACOUSTIC_DROPOUT if kind in ACOUSTIC else study.head.dropout,
+        head_offsets(study, kind, task, grid),
+        hidden,
+        study.task(task).epochs or min(max(LABELS_HEARD / labels, 2), MOST_EPOCHS[task]),
+        own.learning_rate or rate,
+        dropout,
         shift=frame_offsets([SHIFT_MS[task]], grid)[0],
+        batch=batch,
     )
+
+
+def head_offsets(study: Study, kind: Input, task: str, grid: Grid) -> tuple[int, ...]:
+    return frame_offsets(_context_ms(study, kind, task), grid)
 
 
 def _context_ms(study: Study, kind: Input, task: str) -> Sequence[int]:

@@ -38,8 +38,10 @@ LEARNERS: Mapping[str, Learner] = {
     "robust": Learner(
         "pretrained",
         robust,
-        "The frozen learner's network, which estimates how noisy its labels are and weighs each "
-        "against its own belief. It sees only the labels shown.",
+        "The frozen learner's network, which estimates how each class gets labelled, and weighs "
+        "each label against its own belief. It sees only the labels shown. It assumes that errors "
+        "depend on the class alone, that no class is half of all units, and that a class's own "
+        "label stands out: as its commonest, or else as rarer than other classes get it.",
     ),
     "robust-oracle": Learner(
         "pretrained", robust, "An oracle: as robust, but told the rate of noise.", oracle=True

@@ -100,7 +100,7 @@ class Results:
                 "depth": encoder.depth,
                 "multilingual": encoder.multilingual,
             },
-            "head_precision": str(working_type()).removeprefix("torch."),
+            "head_precision": str(working_type(encoder.route.device)).removeprefix("torch."),
             "fingerprints": {"audio": self.audio, "labels": fingerprints.of_labels(self.data)},
         }
 

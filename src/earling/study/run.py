@@ -35,6 +35,7 @@ def run(
     """Once the caches are full, `select` picks this process's share of the unfinished jobs."""
     # Tasks and splits. Whatever can be refused is refused before the long work.
     data = study_data(study, labelled)
+    study = study.scaled(data.splits["train"].seconds)
     store.require(**fingerprints.of_inputs(study, data, encoder, environments))
 
     # Frames, cached. Recordings that cannot be encoded drop out here.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 import pydantic
 from pydantic import Field, StrictInt
@@ -16,13 +16,12 @@ from earling.core.storage import StrPath
 from earling.corpora.tasks import ToneCentre, ToneForm
 from earling.encoders.arithmetic import Precision
 from earling.encoders.encoder import DEFAULT_MODEL
-from earling.learners.finetuning.settings import FinetuningSettings, Share
+from earling.learners.finetuning.settings import LARGE_HOURS, FinetuningSettings, Share
 from earling.study.conditions import Condition, Environment, parse_condition
 from earling.study.conditions.names import AT, FAMILIES, WITHHOLDING
 
 BUILT_IN = Path(__file__).with_name("builtin")
 
-COMPACT_HOURS = 3
 ALWAYS_SAVED = ("all", "keep=1")  # the main learner's conditions that become taggers
 Task = Literal["tone", "phone"]
 MainLearner = Literal["frozen", "finetuned", "robust", "self-trained"]
@@ -51,21 +50,23 @@ class EncoderSettings(Settings):
     compact: bool | None = None  # features in a few bits; by default, for a large corpus
 
     def compacts(self, seconds: float) -> bool:
-        return seconds > 3600 * COMPACT_HOURS if self.compact is None else self.compact
+        return seconds > 3600 * LARGE_HOURS if self.compact is None else self.compact
 
 
 class HeadSettings(Settings):
-    dimensions: Annotated[StrictInt, Field(ge=1, le=4096)] = 384
-    hidden: tuple[Annotated[StrictInt, Field(ge=1, le=8192)], ...] = (192,)
-    dropout: Share = 0.6
-    learning_rate: Annotated[float, Field(gt=0, le=0.1)] = 3e-3
+    """What is left open is chosen for the amount of speech and of labels."""
+
+    dimensions: Annotated[StrictInt, Field(ge=1, le=4096)] | None = None
+    hidden: tuple[Annotated[StrictInt, Field(ge=1, le=8192)], ...] | None = None
+    dropout: Share | None = None
+    learning_rate: Annotated[float, Field(gt=0, le=0.1)] | None = None
     normalise_talkers: bool = True
 
 
 class ToneSettings(Settings):
     conditions: tuple[str, ...] = ()
     context_ms: Offsets = (-160, -100, -40, 0, 40, 100)
-    epochs: Epochs = 16
+    epochs: Epochs | None = None
     form: ToneForm = "citation"
     centre: ToneCentre = "syllable"
 
@@ -73,7 +74,7 @@ class ToneSettings(Settings):
 class PhoneSettings(Settings):
     conditions: tuple[str, ...] = ()
     context_ms: Offsets = (-120, -60, -20, 20, 60, 120)
-    epochs: Epochs = 8
+    epochs: Epochs | None = None
 
 
 class TalkerSettings(Settings):
@@ -114,6 +115,7 @@ class Study(Settings):
     tasks: Annotated[tuple[Task, ...], Field(min_length=1)] | None = None  # all that a corpus has
     conditions: tuple[str, ...] = ()
     seeds: Annotated[tuple[Count, ...], Field(min_length=1, max_length=100)] = (0,)
+    control_seeds: Annotated[StrictInt, Field(ge=1)] | None = None  # of `seeds`; else all
     learner: MainLearner = "frozen"
     compare: dict[Learner, tuple[str, ...]] = Field(default_factory=dict)
     save: dict[Learner, tuple[str, ...]] = Field(default_factory=dict)  # beyond `ALWAYS_SAVED`
@@ -176,6 +178,13 @@ class Study(Settings):
         conditions = {self.condition(t.condition) for t in self.trials(self.named_tasks)}
         return sorted(int(own.value) for own in conditions if own.family == "talkers")
 
+    def scaled(self, seconds: float) -> Self:
+        """With the settings that depend on the amount of training speech."""
+        large = seconds > 3600 * LARGE_HOURS
+        dimensions = self.head.dimensions or (256 if large else 384)
+        head = self.head.model_copy(update={"dimensions": dimensions})
+        return self.model_copy(update={"finetuning": self.finetuning.scaled(seconds), "head": head})
+
     def at_precision(self, precision: Precision | None) -> Self:
         """With the command's precision, if it names one, in place of the file's."""
         tables = {"encoder": self.encoder, "finetuning": self.finetuning} if precision else {}
@@ -199,7 +208,9 @@ class Study(Settings):
                 for learner, names in (*learners, *self.compare.items())
                 if learner != "pitch" or task == "tone"
                 for name in names
-                for seed in self.seeds
+                for seed in self.seeds[
+                    : None if learner in get_args(MainLearner) else self.control_seeds
+                ]
             ]
         return list(dict.fromkeys([*planned, *self._at_sizes(planned)]))
 

@@ -21,15 +21,15 @@ from earling.learners.finetuning.frozen_layers import FrozenFrames, encode_froze
 from earling.learners.finetuning.learner import Finetuning
 from earling.learners.finetuning.snapshots import Snapshots
 from earling.learners.finetuning.tagger import as_tagger
-from earling.learners.head import Monitor, Recipe
+from earling.learners.head import Head, Monitor, Recipe
 from earling.learners.segmenter_training import SAMPLE_SECONDS, train_segmenter
 from earling.learners.tagger import LABELLER, SEGMENTER, Tagger, TaskModel
 from earling.study.conditions import Shown
 from earling.study.conditions.exposure import Exposure
 from earling.study.conditions.labelling import Labelling
-from earling.study.inputs import head_inputs, head_recipe
+from earling.study.inputs import head_inputs, head_offsets, head_recipe
 from earling.study.learners import LEARNERS
-from earling.study.settings import Job, Study
+from earling.study.settings import Job, Study, Trial
 
 Monitors = Mapping[str, Monitor | None]  # by task
 
@@ -59,34 +59,35 @@ class HeadTrainer:
         self.workers, sample = self.inputs.table.workers, training.sample(SAMPLE_SECONDS)
 
         def segmenter(task: str) -> list[Floats]:
-            return train_segmenter(
-                self.inputs, sample, task, self.recipe(task).offsets, study.seeds[0]
-            )
+            offsets = head_offsets(study, self._kind, task, self.inputs.table.grid)
+            return train_segmenter(self.inputs, sample, task, offsets, study.seeds[0])
 
         with one_thread_each():
             self._segmenters = dict(
                 zip(saved, thread_map(segmenter, saved, self.workers), strict=True)
             )
 
-    def recipe(self, task: str) -> Recipe:
-        return head_recipe(self._study, self._kind, task, self.inputs.table.grid)
+    def recipe(self, task: str, labels: int) -> Recipe:
+        return head_recipe(self._study, self._kind, task, self.inputs.table.grid, labels)
 
     def each(self, work: Callable[[Job], None], jobs: Sequence[Job]) -> Iterator[None]:
         with one_thread_each():
             yield from thread_map(work, jobs, self.workers)
 
+    def fit(
+        self, trial: Trial, shown: Shown, recipe: Recipe, monitor: Monitor | None = None
+    ) -> Head | Exemplars:
+        learner, random = LEARNERS[trial.learner], generator(trial.seed, "learning", trial.task)
+        assert learner.fit
+        told = {"wrong_share": shown.wrong_share} if learner.oracle else {}
+        return learner.fit(self.inputs.table, shown.labels, recipe, random, monitor, **told)
+
     def train(
         self, job: Job, shown: Mapping[str, Shown], monitors: Monitors, snapshot: Path
     ) -> Trained:
-        ((task, _, _, seed),), learner = job, LEARNERS[job[0].learner]
-        assert learner.fit
-        labels, recipe, random = (
-            shown[task].labels,
-            self.recipe(task),
-            generator(seed, "learning", task),
-        )
-        told = {"wrong_share": shown[task].wrong_share} if learner.oracle else {}
-        head = learner.fit(self.inputs.table, labels, recipe, random, monitors.get(task), **told)
+        task = job[0].task
+        labels, recipe = shown[task].labels, self.recipe(task, len(shown[task].labels))
+        head = self.fit(job[0], shown[task], recipe, monitors.get(task))
 
         def tagger() -> Tagger:
             model = TaskModel(

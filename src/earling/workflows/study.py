@@ -123,7 +123,7 @@ class StudyCommand:
     def complete(self, select: Callable[[list[Job]], Sequence[Job]] = list) -> tuple[Run, Taggers]:
         results = self.run(select)
         tables, source = results.tables(), {**self.source.record(), "synthetic": False}
-        settings = {**self.study.model_dump(mode="json"), "source": source}
+        settings = {**results.study.model_dump(mode="json"), "source": source}
         seconds = round(time.time() - self.started, 1)
         record = provenance("torch", "numba", seconds=seconds, **results.facts())
         return Run("study", settings, tables, record), results.taggers()

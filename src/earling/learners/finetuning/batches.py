@@ -13,6 +13,7 @@ def batches(
     utterances: Sequence[Example], plan: FinetuningSettings, seed: int
 ) -> Iterator[list[Example]]:
     """Without end, each of at most `batch_seconds`. An utterance takes the speeds in turn."""
+    assert plan.speeds and plan.batch_seconds  # as `scaled` leaves them
     first_speed = generator(seed, "speeds").integers(len(plan.speeds), size=len(utterances))
     batch: list[Example] = []
     for epoch in itertools.count():

@@ -107,7 +107,7 @@ def encode_frozen_layers(
 ) -> FrozenFrames:
     training = corpus.where(lambda utterance: utterance.split not in ("dev", "test"))
     by_speed = {}
-    for speed in dict.fromkeys((1, *settings.speeds)):
+    for speed in dict.fromkeys((1, *(settings.scaled(training.seconds).speeds or ()))):
         frozen = FrozenLayers(encoder, settings.layers[0], speed)
         features = corpus_features(
             corpus if speed == 1 else training, frozen, [frozen.layer], cache, compact

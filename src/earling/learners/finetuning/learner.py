@@ -45,9 +45,11 @@ class Finetuning:
             checkpoint, plan, {t: len(own.classes) for t, own in labels.items()}, route
         )
         self.classifiers = {task: TaskClassifier(self.network, below, task) for task in labels}
-        self._below, self._labels, self._plan, self._seed = below, labels, plan, seed
         self._examples = below.examples(*labels.values(), reach=1000 * plan.reach_ms)
-        self.steps = plan.steps([example.seconds for example in self._examples])
+        lengths = [example.seconds for example in self._examples]
+        self._below, self._labels, self._seed = below, labels, seed
+        self._plan = plan.scaled(sum(lengths))
+        self.steps = self._plan.steps(lengths, sum(map(len, labels.values())))
         self._first_full_step = round(plan.head_only * self.steps)
         (self._shift,) = frame_offsets([plan.shift_ms], below.grid)
 
@@ -91,6 +93,7 @@ class Finetuning:
                 snapshots.keep(state)
             advance(1 / self.steps)
 
+        assert self._plan.learning_rate
         rate = three_stages(self._plan.learning_rate)
         optimiser = Optimiser(self.steps, rate, second_moment=0.98, workers=shared.workers)
         # torch's own threads wait by spinning, which a busy core ruins.

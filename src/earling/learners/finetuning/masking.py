@@ -45,8 +45,9 @@ class Masking:
             torch.Generator(x.device).manual_seed(int(random.integers(2**62)))
             for random in self._randoms
         ]
-        kept = torch.empty_like(x, dtype=torch.bool)
-        for part, stream in zip(kept.split(counts or self._lengths), self._streams, strict=True):
+        kept, sizes = torch.ones_like(x, dtype=torch.bool), counts or self._lengths
+        # Any further rows are a GPU's filler.
+        for part, stream in zip(kept[: sum(sizes)].split(sizes), self._streams, strict=True):
             part.bernoulli_(1 - rate, generator=stream)
         return x * kept / (1 - rate)
 

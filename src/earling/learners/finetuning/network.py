@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from earling.core.labels import Points
 from earling.core.parallel import core_count, thread_map
 from earling.encoders.arithmetic import Route
 from earling.encoders.backend import Layer, Weights
 from earling.encoders.checkpoint import Checkpoint
+from earling.encoders.torch_attention import PADDED_ON
 from earling.encoders.torch_padding import on_device
 from earling.encoders.transformer import unchanged
 from earling.encoders.wav2vec2 import FeatureProjection, last_norm, read_config, transformer_layers
@@ -26,6 +28,7 @@ from earling.learners.finetuning.weights import TrainableLayerLoader, TrainingBa
 from earling.learners.frame_table import frame_offsets
 
 MASK_EMBEDDING = "masked_spec_embed"
+ROW_MULTIPLE = 128
 SCORED_TOGETHER = 16  # utterances, on a GPU
 MOST_WORKERS = 8  # each holds a copy of the gradients
 
@@ -71,20 +74,27 @@ class Network:
     ) -> Tensor:
         """The last layer's frames, for these utterances end to end: all, or the `wanted` ones."""
         lengths = [len(frames) for frames in utterances]
+        starts = np.cumsum([0, *lengths])
         x = self.tensor(np.concatenate(utterances)).float()
         mask = partial(masking.mask, blank=self._blank) if masking else unchanged
         x = self._feature_projection(x, lengths, mask) if self._feature_projection else mask(x)
+        if self.backend.device.type in PADDED_ON:  # a new shape costs a GPU's libraries a search
+            filler = -len(x) % ROW_MULTIPLE or ROW_MULTIPLE
+            x, lengths = functional.pad(x, (0, 0, 0, filler)), [*lengths, filler]
         drop: Layer = masking.drop if masking else unchanged
         kept = [own for n, own in enumerate(self.layers) if not (masking and masking.skipped[n])]
         for layer in kept[:-1]:
             x = layer(x, lengths, drop)
         pick: Layer = unchanged
         if wanted is not None:  # three quarters of the last layer's work is for those alone
-            pick = partial(torch.index_select, dim=0, index=self.tensor(wanted))
-            counts = np.diff(np.searchsorted(wanted, np.cumsum([0, *lengths]))).tolist()
+            spare = -len(wanted) % ROW_MULTIPLE * (x.device.type in PADDED_ON)
+            pick = partial(torch.index_select, dim=0, index=self.tensor(np.pad(wanted, (0, spare))))
+            counts = np.diff(np.searchsorted(wanted, starts)).tolist()
             drop = partial(masking.drop, counts=counts) if masking else unchanged
         x = kept[-1](x, lengths, drop, pick) if kept else pick(x)
-        return torch.as_tensor(self._norm(x)).float()
+        return torch.as_tensor(self._norm(x)).float()[
+            : starts[-1] if wanted is None else len(wanted)
+        ]
 
     def seen(
         self,
@@ -111,7 +121,7 @@ class Network:
 
     def logits(self, task: str, seen: Tensor) -> Tensor:
         # Under Adam, a gain on a head that starts at nought acts as a faster learning rate.
-        return self._head_rate * torch.nn.functional.linear(seen, *self._heads[task])
+        return self._head_rate * functional.linear(seen, *self._heads[task])
 
     def encoder_weights(self) -> dict[str, Weights]:
         """Under the checkpoint's names."""

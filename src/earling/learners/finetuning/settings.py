@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Annotated
+from typing import Annotated, Self
 
 import pydantic
 from pydantic import Field, StrictInt
@@ -13,6 +13,7 @@ from earling.encoders.arithmetic import Arithmetic, Precision, Route, choose_rou
 from earling.encoders.encoder import Encoder, check_layers
 
 FEWEST_UPDATES = 100
+MOST_EPOCHS, HOURS_HEARD, LARGE_HOURS = 14, 50, 5
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seconds = Annotated[float, Field(ge=1, le=3600)]
 Speed = Annotated[float, Field(ge=0.5, le=2)]
@@ -22,21 +23,22 @@ Milliseconds = Annotated[StrictInt, Field(ge=-1000, le=1000)]
 
 class FinetuningSettings(Settings):
     layers: tuple[LayerNumber, LayerNumber] = (3, 8)  # the first and the last that learn
-    epochs: Annotated[float, Field(gt=0, le=1000)] = 14
+    epochs: Annotated[float, Field(gt=0, le=1000)] | None = None
     updates: Annotated[StrictInt, Field(ge=1, le=10_000_000)] | None = None  # in place of epochs
-    learning_rate: Annotated[float, Field(gt=0, le=1)] = 1.5e-4
+    fewest_labels: Annotated[StrictInt, Field(ge=0)] = 0  # to be heard, by more epochs if need be
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
     head_rate: Annotated[float, Field(gt=0, le=1000)] = 4  # times the learning rate
     head_only: Share = 0.05  # of the updates, at the start
-    batch_seconds: Seconds = 25
+    batch_seconds: Seconds | None = None
     pass_seconds: Seconds = 64  # of a batch, that one core or GPU holds at a time
     time_mask: Share = 0.2
     channel_mask: Share = 0.25
     layerdrop: Share = 0.0
     activation_dropout: Share = 0.0
-    speeds: Annotated[tuple[Speed, ...], Field(min_length=1)] = (0.9, 1, 1.1)
+    speeds: Annotated[tuple[Speed, ...], Field(min_length=1)] | None = None
     context_ms: Annotated[tuple[Milliseconds, ...], Field(min_length=1)] = (-80, 0, 80)
     shift_ms: Annotated[StrictInt, Field(ge=0, le=100)] = 20
-    reach_ms: Annotated[StrictInt, Field(ge=100)] = 200  # of speech, around the labels
+    reach_ms: Annotated[StrictInt, Field(ge=100)] = 300  # of speech, around the labels
     joint: bool = True  # one network for both tasks, at `all`
     precision: Precision | None = None
 
@@ -58,8 +60,23 @@ class FinetuningSettings(Settings):
         wanted = encoder.wanted
         return choose_route(Arithmetic(self.precision or wanted.precision, wanted.device))
 
-    def steps(self, lengths: Sequence[float]) -> int:
+    def scaled(self, seconds: float) -> Self:
+        """With what was left open chosen for so much training speech."""
+        large = seconds > 3600 * LARGE_HOURS
+        chosen = {
+            "epochs": round(min(max(3600 * HOURS_HEARD / seconds, 1), MOST_EPOCHS), 1),
+            "batch_seconds": 50 if large else 25,
+            "learning_rate": 2.5e-4 if large else 1.5e-4,
+            "speeds": (1,) if large else (0.9, 1, 1.1),  # a large corpus has voices enough
+        }
+        return self.model_copy(update={k: v for k, v in chosen.items() if vars(self)[k] is None})
+
+    def steps(self, lengths: Sequence[float], labels: int) -> int:
         """For labelled utterances of these seconds. A batch falls short by about one of them."""
-        usual = fmean(lengths)
-        by_epochs = round(self.epochs * sum(lengths) / max(self.batch_seconds - usual, usual))
+        assert self.epochs and self.batch_seconds
+        usual, epochs = (
+            fmean(lengths),
+            max(self.epochs, min(self.fewest_labels / labels, MOST_EPOCHS)),
+        )
+        by_epochs = round(epochs * sum(lengths) / max(self.batch_seconds - usual, usual))
         return self.updates or max(FEWEST_UPDATES, by_epochs)

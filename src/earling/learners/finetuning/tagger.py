@@ -81,6 +81,7 @@ def finetune_tagger(
     unseen = labelled.where(lambda utterance: utterance.id in held)
     if not all(len(tier) for part in (training, unseen) for tier in part.corpus.tiers.values()):
         raise EarlingError("Fine-tuning needs each tier's labels in more recordings than these")
+    settings = settings.scaled(training.corpus.seconds)
     labels = {
         task: Labels(tier.rows, tier.centre, tier.label, tier.classes)
         for task, tier in training.corpus.tiers.items()

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+from torch.nn.grad import conv1d_weight
 
 from earling.core.parallel import thread_map
 from earling.encoders.arithmetic import Route
 from earling.encoders.backend import Layer, Weights
 from earling.encoders.layers import LayerLoader, normed_shapes
-from earling.encoders.torch_backend import TorchBackend, convolve
+from earling.encoders.torch_backend import TorchBackend
 from earling.learners.compute import working_type
 
 
@@ -51,7 +53,35 @@ class TrainingBackend(TorchBackend):
     def grouped(self, weight: Tensor, bias: Tensor, groups: int) -> Layer:
         """A convolution that keeps the number of frames."""
         halved = weight.to(self._light), bias.to(self._light)
-        return partial(convolve, *halved, 1, weight.shape[2] // 2, groups)
+
+        def apply(x: Tensor, gelu: bool = False) -> Tensor:
+            y: Tensor = _Grouped.apply(x.to(self._light).T[None].contiguous(), *halved, groups)
+            return (functional.gelu(y) if gelu else y)[0].T
+
+        return apply
+
+
+class _Grouped(torch.autograd.Function):
+    """The input's gradient is a convolution too, which cuDNN does 20 times faster as one."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, groups: int) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.groups = groups
+        return functional.conv1d(x, weight, bias, 1, weight.shape[2] // 2, groups=groups)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        (x, weight), groups, slope = (
+            context.saved_tensors,
+            context.groups,
+            gradients[0].contiguous(),
+        )
+        turned = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1).flip(2)
+        size = weight.shape[2]
+        of_x = functional.conv1d(slope, turned, None, 1, (size - 1) // 2, groups=groups)
+        of_weight = conv1d_weight(x, weight.shape, slope, 1, size // 2, 1, groups)
+        return of_x, of_weight, slope.sum((0, 2)), None
 
 
 @dataclass(frozen=True)
