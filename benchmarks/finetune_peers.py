@@ -55,18 +55,27 @@ def earling(model: str, folder: Path, layers: tuple[int, int], batch: float) -> 
         round(corpus.seconds / batch),
     )
 
+    untimed = count if DEVICE == "cuda" else 1
+
     def clock(_: float) -> None:
         times.append(now())
-        if len(times) > count + 1:
+        if len(times) > count + untimed:
             raise TimeoutError
 
     try:
         learner.run(advance=clock)
     except TimeoutError:
-        timed = islice(batches(below.examples(labels[""]), plan, 0), 1, count + 1)
+        timed = islice(
+            batches(below.examples(labels[""]), plan.scaled(1), 0), untimed, count + untimed
+        )
     heard = sum(example.seconds for own in timed for example in own)
     name = f"Earling, {learner.network.backend.precision}"
-    return {"name": name, "heard": heard, "seconds": times[-1] - times[1], "encoding": encoding}
+    return {
+        "name": name,
+        "heard": heard,
+        "seconds": times[-1] - times[untimed],
+        "encoding": encoding,
+    }
 
 
 def peer(
@@ -91,8 +100,9 @@ def peer(
     )
     groups = np.array_split(order, round(corpus.seconds / batch))
     halved = best and (DEVICE == "cuda" or working_type() == torch.bfloat16)
-    for number, group in enumerate([groups[0], *groups]):
-        if number == 1:
+    untimed = groups if DEVICE == "cuda" else groups[:1]
+    for number, group in enumerate([*untimed, *groups]):
+        if number == len(untimed):
             started = now()
         x = torch.nn.utils.rnn.pad_sequence([waveforms[n] for n in group], batch_first=True)
         with torch.autocast(DEVICE, torch.bfloat16, enabled=halved):

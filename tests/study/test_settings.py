@@ -15,7 +15,7 @@ def test_quick_is_five_conditions_on_both_tasks():
 def test_paper_is_the_41_conditions_with_three_seeds_and_a_control_for_each_context():
     own = [t for t in read_study(study_file("paper")).trials(BOTH) if t.learner == "frozen"]
     controls = {t.condition for t in own if t.condition.startswith("apart:")}
-    assert len(own) == 3 * (41 + len(controls))
+    assert len([trial for trial in own if "@" not in trial.condition]) == 3 * (41 + len(controls))
     contexts = {
         t.condition for t in own if t.condition.startswith(("run", "front", "back", "both"))
     }

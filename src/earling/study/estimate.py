@@ -13,12 +13,12 @@ import pandas as pd
 import psutil
 
 from earling.core.corpus import sample_of
-from earling.core.labels import Classifier
+from earling.core.labels import Classifier, Labels
 from earling.core.progress import progress
 from earling.corpora.tasks import Labelled
 from earling.encoders.encoder import Encoder
 from earling.learners.compute import gpu_memory, one_thread_each
-from earling.learners.finetuning.frozen_layers import encode_frozen_layers
+from earling.learners.finetuning.frozen_layers import Example, FrozenFrames, encode_frozen_layers
 from earling.learners.finetuning.learner import Finetuning
 from earling.learners.frame_table import MEMORY_BYTES
 from earling.study.conditions import Environment
@@ -36,7 +36,7 @@ from earling.study.training import (
 )
 
 SAMPLE_SECONDS = {"train": 120, "dev": 15, "test": 15}
-TIMED_UPDATES = 5  # the first two are not counted
+TIMED_UPDATES, TIMED_SECONDS = 5, 2  # at least, and the first two updates are not counted
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,7 @@ class _Timer:
         if isinstance(trainer, HeadTrainer):
             seconds = self._head(trainer, first, len(labels[0]))
         else:
-            rows, training = labels[0].rows, self._whole.splits["train"].utterances
-            lengths = [
-                u.seconds for u in training if u.id in rows and rows[u.id].stop > rows[u.id].start
-            ]
-            seconds = self._finetuning(trainer, first, lengths, list(map(len, labels)))
+            seconds = self._finetuning(trainer, first, labels)
         return {
             trial: (len(own), seconds / len(job)) for trial, own in zip(job, labels, strict=True)
         }
@@ -159,9 +155,7 @@ class _Timer:
         step, scoring = self._timings[key]
         return (step * recipe.steps(labels) + scoring) / trainer.workers
 
-    def _finetuning(
-        self, trainer: FinetuningTrainer, trial: Trial, lengths: list[float], counts: list[int]
-    ) -> float:
+    def _finetuning(self, trainer: FinetuningTrainer, trial: Trial, shown: list[Labels]) -> float:
         settings = trainer.study.finetuning
         if "finetuned" not in self._timings:  # the head is too small a part for the task to matter
             endless = settings.model_copy(update={"updates": 10**6, "head_only": 0})
@@ -177,24 +171,35 @@ class _Timer:
 
             def clock(_: float) -> None:
                 times.append(time.monotonic())
-                if len(times) > TIMED_UPDATES:
+                if len(times) > TIMED_UPDATES and times[-1] - times[2] > TIMED_SECONDS:
                     raise _EnoughError
 
             with suppress(_EnoughError):
                 learner.run(advance=clock)
             scoring = self._scoring(trial, learner.classifiers[trial.task])
-            self._timings["finetuned"] = float(np.diff(times)[2:].mean()), scoring
+            timed = trainer.frozen.examples(labels[trial.task], reach=settings.reach)
+            self._timings["finetuned"] = (
+                float(np.median(np.diff(times)[2:])) / _heard(timed),
+                scoring,
+            )
             self.checkpoint_bytes = learner.snapshot_bytes
         step, scoring = self._timings["finetuned"]
+        seconds = {u.id: u.seconds for u in self._whole.corpus.utterances}
+        examples = FrozenFrames({}, seconds).examples(*shown, reach=settings.reach)
+        steps = settings.steps([own.seconds for own in examples], sum(map(len, shown)))
         # An update of the head alone is a forward pass, a third of the work.
-        return step * settings.steps(lengths, sum(counts)) * (
-            1 - settings.head_only * 2 / 3
-        ) + scoring * len(counts)
+        whole = steps * (1 - settings.head_only * 2 / 3)
+        return step * _heard(examples) * whole + scoring * len(shown)
 
     def _scoring(self, trial: Trial, classifier: Classifier) -> float:
         started = time.monotonic()
         self._evaluator.evaluate(TrialResult(trial, 0, 0), classifier)
         return self._scored_scale * (time.monotonic() - started)
+
+
+def _heard(examples: list[Example]) -> float:
+    """The share of their speech that is near enough to a label to be worked on."""
+    return sum(own.work for own in examples) / sum(own.seconds for own in examples)
 
 
 def _scored_seconds(data: Labelled) -> float:

@@ -62,8 +62,10 @@ class Example(NamedTuple):
     @property
     def work(self) -> float:
         """About the seconds that are heard."""
-        spanned = to_seconds(self.span[1] - self.span[0]) / self.speed if self.span else np.inf
-        return min(self.seconds, spanned)
+        if not self.span:
+            return self.seconds
+        first, last = (to_seconds(own) / self.speed for own in self.span)
+        return min(last, self.seconds) - max(first, 0)
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,10 @@ class Finetuning:
             checkpoint, plan, {t: len(own.classes) for t, own in labels.items()}, route
         )
         self.classifiers = {task: TaskClassifier(self.network, below, task) for task in labels}
-        self._examples = below.examples(*labels.values(), reach=1000 * plan.reach_ms)
-        lengths = [example.seconds for example in self._examples]
+        lengths = [example.seconds for example in below.examples(*labels.values())]
         self._below, self._labels, self._seed = below, labels, seed
         self._plan = plan.scaled(sum(lengths))
+        self._examples = below.examples(*labels.values(), reach=self._plan.reach)
         self.steps = self._plan.steps(lengths, sum(map(len, labels.values())))
         self._first_full_step = round(plan.head_only * self.steps)
         (self._shift,) = frame_offsets([plan.shift_ms], below.grid)

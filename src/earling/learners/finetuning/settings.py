@@ -13,6 +13,7 @@ from earling.encoders.arithmetic import Arithmetic, Precision, Route, choose_rou
 from earling.encoders.encoder import Encoder, check_layers
 
 FEWEST_UPDATES = 100
+WHOLE_MS = 15_000  # no chunk is longer
 MOST_EPOCHS, HOURS_HEARD, LARGE_HOURS = 14, 50, 5
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seconds = Annotated[float, Field(ge=1, le=3600)]
@@ -38,7 +39,7 @@ class FinetuningSettings(Settings):
     speeds: Annotated[tuple[Speed, ...], Field(min_length=1)] | None = None
     context_ms: Annotated[tuple[Milliseconds, ...], Field(min_length=1)] = (-80, 0, 80)
     shift_ms: Annotated[StrictInt, Field(ge=0, le=100)] = 20
-    reach_ms: Annotated[StrictInt, Field(ge=100)] = 300  # of speech, around the labels
+    reach_ms: Annotated[StrictInt, Field(ge=100)] | None = None  # heard on each side of the labels
     joint: bool = True  # one network for both tasks, at `all`
     precision: Precision | None = None
 
@@ -67,9 +68,15 @@ class FinetuningSettings(Settings):
             "epochs": round(min(max(3600 * HOURS_HEARD / seconds, 1), MOST_EPOCHS), 1),
             "batch_seconds": 50 if large else 25,
             "learning_rate": 2.5e-4 if large else 1.5e-4,
+            "reach_ms": 500 if large else WHOLE_MS,
             "speeds": (1,) if large else (0.9, 1, 1.1),  # a large corpus has voices enough
         }
         return self.model_copy(update={k: v for k, v in chosen.items() if vars(self)[k] is None})
+
+    @property
+    def reach(self) -> int:
+        """In ticks."""
+        return 1000 * (self.reach_ms or WHOLE_MS)
 
     def steps(self, lengths: Sequence[float], labels: int) -> int:
         """For labelled utterances of these seconds. A batch falls short by about one of them."""
