@@ -2,11 +2,11 @@
 
     python benchmarks/finetune.py CORPUS [--layers 0 12] [--seconds 200] [--avx2] [--large]
 
-Each trains in a process of its own, for one epoch that is timed after an untimed update (on a GPU, an
-untimed epoch, so that cuDNN has its plans), with the convolutions
-frozen and no masks or dropout. The labels are random, four a second. Earling's
-figure is given without, and with, the encoding that fills its cache once for all epochs and
-conditions. A GPU is used where there is one; --large makes Large with random weights, for it.
+Each trains in a process of its own, with the convolutions frozen and no masks or dropout. One epoch
+is timed, after an untimed update, or on a GPU an untimed epoch in which cuDNN makes its plans. The
+labels are random, four a second. Earling's figure is given without, and with, the encoding that
+fills its cache once for all epochs and conditions. A GPU is used where there is one; --large makes
+Large with random weights, for it.
 """
 
 import argparse

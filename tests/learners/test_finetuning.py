@@ -65,7 +65,7 @@ def gradients(model, first, precision):
         Checkpoint(model),
         FinetuningSettings(layers=(first, 2), precision=precision),
         {},
-        choose_route(Arithmetic(precision)),
+        choose_route(Arithmetic(precision, precision and "cpu")),
     )
     direction = torch.cat([own[: len(x)] for own, x in zip(directions, inputs, strict=True)])
     (network.states(inputs) * network.tensor(direction.numpy())).sum().backward()
@@ -102,6 +102,7 @@ def test_the_whole_encoder_has_transformers_gradients(tmp_path, monkeypatch, arc
         (2, "float32", 0.999_999),
         (0, "int16", 0.9999),
         (0, "int8", 0.995),
+        (0, "bfloat16", 0.995),
         (0, "int7", 0.99),
         pytest.param(0, None, 0.995, marks=pytest.mark.skipif(not gpu(), reason="needs a GPU")),
     ],

@@ -65,7 +65,7 @@ class FinetuningSettings(Settings):
         """With what was left open chosen for so much training speech."""
         large = seconds > 3600 * LARGE_HOURS
         chosen = {
-            "epochs": round(min(max(3600 * HOURS_HEARD / seconds, 1), MOST_EPOCHS), 1),
+            "epochs": round(min(max(3600 * HOURS_HEARD / max(seconds, 1), 1), MOST_EPOCHS), 1),
             "batch_seconds": 50 if large else 25,
             "learning_rate": 2.5e-4 if large else 1.5e-4,
             "reach_ms": 500 if large else WHOLE_MS,

@@ -15,6 +15,7 @@ from earling.encoders.backend import Layer, Weights
 from earling.encoders.layers import LayerLoader, normed_shapes
 from earling.encoders.torch_backend import TorchBackend
 from earling.learners.compute import working_type
+from earling.learners.finetuning.halved_attention import HalvedAttention
 
 
 class TrainingBackend(TorchBackend):
@@ -48,7 +49,10 @@ class TrainingBackend(TorchBackend):
         return super().dense(weight, bias)
 
     def attend(self, projected: Tensor, lengths: Sequence[int], heads: int) -> Tensor:
-        return super().attend(projected.to(self._light), lengths, heads).to(self.dtype)
+        if projected.is_cpu and self._light == torch.bfloat16:
+            mixed: Tensor = HalvedAttention.apply(projected, lengths, heads)
+            return mixed
+        return super().attend(projected, lengths, heads)
 
     def grouped(self, weight: Tensor, bias: Tensor, groups: int) -> Layer:
         """A convolution that keeps the number of frames."""
