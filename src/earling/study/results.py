@@ -23,7 +23,7 @@ from earling.study.probes import continua
 from earling.study.resume import ResumeStore, Taggers
 from earling.study.settings import Job, Study
 from earling.study.size_curve import Size, size_tables
-from earling.study.tables import score_tables
+from earling.study.tables import recipe_table, score_tables
 from earling.study.talker_curve import talker_tables
 from earling.study.verdicts import claim_tables
 
@@ -66,6 +66,8 @@ class Results:
             | size_tables(sizes)
             | probe_tables(self.data, evidence, self.evaluator)
         )
+        if len(heads := recipe_table(study, results, self.encoder.grid)):
+            tables["heads"] = heads
         if "talkers" in study.probes:
             tables |= talker_tables(study, self.data, self.labelling, self.evaluator, evidence)
         if "continua" in study.probes:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from earling.core.frames import Grid
 from earling.corpora.tasks import Labelled
 from earling.learners.bootstrap import bounds
 from earling.learners.scoring import Scorer
@@ -12,6 +13,7 @@ from earling.runs import skipped_table
 from earling.study.conditions.apply import FIXED_WRONG_CLASSES
 from earling.study.evaluation import TrialResult
 from earling.study.evidence import Evidence
+from earling.study.inputs import head_recipe
 from earling.study.learners import LEARNERS
 from earling.study.published import ACCURACY
 from earling.study.settings import Study
@@ -51,6 +53,19 @@ def score_tables(
         ),
         "skipped": skipped_table(data.corpus.skipped),
     }
+
+
+def recipe_table(study: Study, results: Sequence[TrialResult], grid: Grid) -> pd.DataFrame:
+    """What each head's settings came to, for its number of labels."""
+    rows = []
+    for result in results:
+        task, _, learner, _ = result.trial
+        if learner not in ("finetuned", "exemplar", "majority"):
+            own = head_recipe(study, LEARNERS[learner].input, task, grid, result.labels)
+            settings = own.input_dropout, own.learning_rate, own.batch, own.steps(result.labels)
+            rows.append((*result.trial, " ".join(map(str, own.hidden)), *settings))
+    settings_named = ["hidden", "dropout", "learning_rate", "batch", "updates"]
+    return pd.DataFrame(rows, columns=[*KEY, "seed", *settings_named])
 
 
 def _results(data: Labelled, results: Sequence[TrialResult]) -> pd.DataFrame:
