@@ -65,7 +65,7 @@ def home(speech, tmp_path_factory):
         for file in sorted(speech.glob(f"{talker}/*_00[0-5].*")):
             shutil.copy(file, folder / "speech" / talker)
     model = save_model(folder / "model", **ODD, **LARGE)
-    (folder / "study.toml").write_text(STUDY.format(model=model))
+    (folder / "study.toml").write_text(STUDY.format(model=model), "utf-8")
     (folder / "command.py").write_text(COMMAND)
     return folder
 
@@ -85,14 +85,14 @@ def command(home, out, *launcher, **environment):
         cwd=home,
         env=environment,
         capture_output=True,
-        text=True,
+        encoding="utf-8",
     )
 
 
 def changed(home, tmp_path, old, new):
-    text = (home / "study.toml").read_text()
+    text = (home / "study.toml").read_text("utf-8")
     assert old in text
-    (tmp_path / "changed.toml").write_text(text.replace(old, new))
+    (tmp_path / "changed.toml").write_text(text.replace(old, new), "utf-8")
     return tmp_path / "changed.toml"
 
 

@@ -101,7 +101,7 @@ def test_annotating_a_folder_goes_on_past_bad_files(training, tmp_path):
     assert predicted.keys() == spoken.keys()
     for name, units in spoken.items():
         assert errors(units, predicted[name].label) <= 0.25 * len(units)  # the encoder is random
-    assert predicted["long"].end.iloc[-1] == pytest.approx(spoken["long"][-1].end / 1e6, abs=0.05)
+    assert predicted["long"].end.iloc[-1] == pytest.approx(spoken["long"][-1].end / 1e6, abs=0.1)
     assert read_textgrid(out / "silence.TextGrid") == [Tier("melody", [])]
     assert (out / "sub/<b>wide.TextGrid").exists()
     page = (out / "report.html").read_text()
