@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import torch
+from torch.torch_version import TorchVersion
 
 from earling.encoders.torch_backend import has_bfloat16
 
@@ -38,7 +39,8 @@ def repeatable(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    if TorchVersion(torch.__version__) < "2.10":  # it insists, and then reads this at every product
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     before, options = torch.are_deterministic_algorithms_enabled(), torch.utils.deterministic
     filling = options.fill_uninitialized_memory  # type: ignore[attr-defined]
     torch.use_deterministic_algorithms(True)
