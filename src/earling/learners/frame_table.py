@@ -57,7 +57,9 @@ class Projection:
 
         def some_frames(name: str) -> Tensor:
             frames = stacked(sources, name)
-            return frames[:: -(-len(frames) // each)].float()
+            return frames[:: -(-len(frames) // each)].to(
+                torch.float32, copy=True
+            )  # a view keeps them all
 
         sample = torch.cat(list(thread_map(some_frames, chosen)))
         mean = sample.mean(0)

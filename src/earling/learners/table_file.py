@@ -10,7 +10,7 @@ import psutil
 
 from earling.core.storage import check_room, writing
 
-MOST_RESIDENT = 500_000_000  # bytes
+MOST_RESIDENT = 350_000_000  # bytes
 
 
 class TableFile:
