@@ -9,7 +9,8 @@ from earling.learners.frame_table import FrameTable
 
 MOST_FEATURES = 900
 PENALTIES = (1e3, 4e3, 1.6e4, 6.4e4, 2.5e5, 1e6, 4e6)
-ROWS, TRIAL_ROWS = 4096, 30_000  # at a time, and on which the penalties are tried
+ROWS = 4096  # at a time
+TRIAL_ROWS, TRIAL_TARGETS = 30_000, 2_500_000  # at most, on which the penalties are tried
 
 
 class Ridge:
@@ -18,7 +19,9 @@ class Ridge:
     def __init__(self, table: FrameTable, rows: Tensor, offsets: Tensor, targets: Tensor) -> None:
         self._table, self._offsets = table, offsets
         targets = (targets - targets.mean(0)).to(table.device)
-        trial = slice(None, None, -(-len(rows) // TRIAL_ROWS))
+        trial = slice(
+            None, None, 1 + max((len(rows) - 1) // TRIAL_ROWS, targets.numel() // TRIAL_TARGETS)
+        )
         self._mean = torch.zeros((), device=table.device)
         sums = torch.stack([x.float().sum(0) for x in self._features(rows[trial])])
         self._mean = sums.sum(0) / len(rows[trial])

@@ -35,8 +35,7 @@ def robust(
     With clean labels the targets are those labels, and this is plain training.
     """
     rows, shown, classes = table.rows(labels), torch.from_numpy(labels.label), len(labels.classes)
-    targets = functional.one_hot(shown, classes).float()
-    scores = Ridge(table, rows, torch.tensor(recipe.offsets), targets).left_out
+    scores = Ridge(table, rows, torch.tensor(recipe.offsets), torch.eye(classes)[shown]).left_out
     noise, opinion = estimate_noise(scores, shown, wrong_share)
     doubt = min(2.5 * float(1 - opinion.exp().mean(0) @ noise.diagonal()), 1)
     # A head that mostly teaches itself is biased by heavy dropout, so shifts take over part of it.

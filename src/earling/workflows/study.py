@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -155,7 +155,8 @@ def _on_cluster(command: StudyCommand, scheduler: Scheduler) -> tuple[Run, Tagge
     """Aligning, encoding and probing are jobs too, so the login node only waits."""
     work = command.study.model_dump(mode="json", exclude={"cluster"}), command.source.record()
     cluster = Cluster(scheduler, command.study.cluster, command.logs, work, command.overwrite)
-    command.encoder()  # downloads it here, as the nodes may have no network
+    # It is downloaded here, as the nodes may have no network. They may have a GPU that this lacks.
+    replace(command, source=replace(command.source, device="cpu")).encoder()
     (jobs,) = cluster.map("Preparing", [partial(command.work_on, [])])
     heads = [job for job in jobs if job[0].learner != "finetuned"]  # share their table of frames
     shares = [[job] for job in jobs if job not in heads] + ([heads] if heads else [])

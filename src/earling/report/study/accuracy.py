@@ -122,6 +122,8 @@ def _limit(panel: Axes, rates: pd.DataFrame, conditions: Sequence[str]) -> None:
     places = noisy.condition.map(conditions.index)
     if noisy.limit.nunique() != 1 or len(noisy) < 2 or not places.is_monotonic_increasing:
         return
+    if places.max() < len(conditions) - 1:  # other kinds of condition would lie past the line
+        return
     limit = noisy.limit.iloc[0]
     x = np.interp(limit, noisy.wrong, places, left=np.nan, right=places.max() + 0.4)
     if np.isfinite(x):
