@@ -26,7 +26,7 @@ def size(minutes, accuracies, learner="frozen", spread=SPREAD):
         )
         for name, value in accuracies.items()
     ]
-    return Size(minutes, Evidence(results, learner, "test"))
+    return Size(100, minutes, Evidence(results, learner, "test"), {"tone": 0.35})
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,10 @@ def size(minutes, accuracies, learner="frozen", spread=SPREAD):
         ({5: 0.95, 20: 0.8, 80: 0.93, 320: 0.95}, "held", 80),
         ({20: 0.5, 80: 0.51}, TOO_LITTLE, 80),
         ({20: 0.89, 80: 0.91}, TOO_LITTLE, 80),
-        ({5: 0.3, 20: 0.7, 80: 0.7}, "not held", 80),
+        ({20: 0.7, 80: 0.7}, TOO_LITTLE, 80),
+        ({50: 0.3, 200: 0.7, 800: 0.7}, "not held", 800),
+        ({400: 0.6, 799: 0.7, 800: 0.7}, TOO_LITTLE, 800),
+        ({8: 0.8, 800: 0.7}, TOO_LITTLE, 800),
     ],
 )
 def test_a_verdict_needs_the_whole_interval_and_names_its_size(retained, verdict, minutes):
@@ -50,7 +53,7 @@ def test_a_verdict_needs_the_whole_interval_and_names_its_size(retained, verdict
 
 def test_a_curve_too_noisy_to_be_called_level_is_too_little_speech():
     accuracies = {"all": 1, "keep=1": 0.85}
-    sizes = [size(20, accuracies, spread=-SPREAD), size(80, accuracies)]
+    sizes = [size(200, accuracies, spread=-SPREAD), size(800, accuracies)]
     assert claim_tables(sizes)["claims"].verdict.tolist() == [TOO_LITTLE]
 
 
@@ -58,6 +61,13 @@ def test_a_curve_too_noisy_to_be_called_level_is_too_little_speech():
 def test_only_a_learner_that_sees_neighbours_decides_context_claims(learner, verdict):
     whole = size(80, {"both=random": 0.4, "apart:both=random": 0.8}, learner)
     assert claim_tables([whole])["claims"].verdict.tolist() == [verdict]
+
+
+def test_a_size_at_which_nothing_is_learned_decides_nothing():
+    idle, learned = {"all": 0.34, "keep=1": 0.34}, {"all": 0.9, "keep=1": 0.88}
+    (row,) = claim_tables([size(200, idle), size(800, learned)])["claims"].itertuples()
+    assert (row.verdict, row.minutes) == ("held", 800)
+    assert claim_tables([size(200, idle)])["claims"].verdict.tolist() == ["undecided"]
 
 
 def test_the_trend_carries_a_power_law_to_the_papers_number_of_labels():
@@ -102,7 +112,7 @@ def test_a_study_runs_at_nested_sizes_and_fits_nothing_to_the_rest(
     monkeypatch.setattr(inputs, "build_inputs", spy)
     monkeypatch.setattr(head, "FEWEST_STEPS", 40)
     top = 'tasks = ["tone"]\nconditions = ["all", "keep=1", "wrong=50%"]\nprobes = ["memorisation"]'
-    sizes = '[sizes]\npercents = [50, 20, 100]\nconditions = ["wrong=50%"]'
+    sizes = '[sizes]\npercents = ["50%", 20, 100]\nconditions = ["wrong=50%"]'
     run = earling.run_study(
         write_study(tmp_path, top, sizes), speech, tmp_path / "run", alignments=speech
     )
@@ -114,7 +124,8 @@ def test_a_study_runs_at_nested_sizes_and_fits_nothing_to_the_rest(
     assert curve.labels[:3].is_monotonic_increasing
     summary = run.tables["summary"].query("split == 'test'").set_index("condition")
     assert curve.accuracy.iloc[-1] == summary.accuracy["wrong=50%"]
-    assert "memorised" in " ".join(run.tables["size_claims"].claim)
+    assert curve.percent[:3].tolist() == [20, 50, 100]
+    assert "memorised" in " ".join(run.tables["claims"].claim)
     page = run.report.read_text("utf-8")
     assert "How much speech it takes" in page
     assert "commonest class" in page

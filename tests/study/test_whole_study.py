@@ -100,4 +100,4 @@ def test_one_setting_switches_to_finetuning_with_its_probes(speech, write_study,
     for name in ("results", "memorisation", "memorisation_growth", "categorical", "boundary"):
         assert set(run.tables[name].learner) == {"finetuned"}
     assert_scores_alike(run, "finetuned", "wrong=50%", speech)
-    assert "Layers 2 to 2 of 2 were fine-tuned" in run.report.read_text("utf-8")
+    assert "Layer 2 of 2 was fine-tuned" in run.report.read_text("utf-8")

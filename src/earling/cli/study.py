@@ -97,9 +97,10 @@ def _print_outcome(done: "Run") -> None:
     for row in summary[(summary.split == split) & (summary.learner == learner)].itertuples():
         interval = f"({row.low:.1%} to {row.high:.1%})"
         print(f"  {row.task:<6}{row.condition:<22}{row.accuracy:>6.1%}  {interval}")
-    if len(claims := done.tables["claims"]):
-        counts = (f"{n} {verdict}" for verdict, n in claims.verdict.value_counts().items())
-        print(f"The paper's claims: {', '.join(counts)}.")
+    if len(done.tables["claims"]):
+        print("The paper's claims:")
+    for row in done.tables["claims"].itertuples():
+        print(f"  {row.task:<6}{row.claim}: {row.verdict}")
     for row in done.tables["failures"].itertuples() if "failures" in done.tables else ():
         print(f"Failed: {row.task} {row.condition}, {row.learner}, seed {row.seed}. {row.reason}.")
     print_voices(done.provenance["resampled"], int(done.tables["corpus"].talkers.iloc[-1]))
@@ -120,7 +121,8 @@ def _print_estimate(found: "CostEstimate") -> None:
         .to_string(index=False)
     )
     print(
-        f"Runs: {len(found.runs):,}. Estimates for this machine and an empty cache, without probes:"
+        f"Runs: {len(found.runs):,}. Estimates for this machine and an empty cache, without "
+        "start-up, probes or the report:"
     )
     print(f"  Time: {clock(found.seconds)}, of which {clock(found.encoding_seconds)} to encode")
     on_gpu = f", and {size_text(found.gpu_bytes)} on the GPU" if found.gpu_bytes else ""

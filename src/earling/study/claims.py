@@ -9,6 +9,8 @@ import numpy as np
 from earling.learners.bootstrap import Estimate, ratio
 from earling.study.evidence import Evidence
 
+RETAINED_BAR = 0.9
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -25,7 +27,9 @@ class Claim:
 
 def _retains(text: str, task: str, condition: str, paper: float) -> Claim:
     figure = f"accuracy at {condition}, relative to accuracy with every label"
-    return Claim(text, task, figure, lambda e: e.retained(task, condition), 0.9, "share", paper)
+    return Claim(
+        text, task, figure, lambda e: e.retained(task, condition), RETAINED_BAR, "share", paper
+    )
 
 
 def _ahead(

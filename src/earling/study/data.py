@@ -3,7 +3,7 @@
 from earling.core.corpus import describe_skipped, require_usable
 from earling.core.errors import EarlingError
 from earling.core.labels import MOST_CLASSES
-from earling.core.progress import notice
+from earling.core.progress import notice, notice_once
 from earling.corpora.tasks import Labelled
 from earling.study.settings import Study
 
@@ -37,6 +37,8 @@ def study_data(study: Study, labelled: Labelled) -> Labelled:
         )
     for task in data.tasks:
         _check(data, task)
+    if 0 < (most := max(study.sizes.percents, default=0)) <= 1:
+        notice_once(f"[sizes] percents are out of 100, so the largest is {most:g}% of the speech.")
     return data
 
 

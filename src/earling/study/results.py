@@ -23,7 +23,7 @@ from earling.study.probes import continua
 from earling.study.resume import ResumeStore, Taggers
 from earling.study.settings import Job, Study
 from earling.study.size_curve import Size, size_tables
-from earling.study.tables import recipe_table, score_tables
+from earling.study.tables import commonest_share, finetuning_table, recipe_table, score_tables
 from earling.study.talker_curve import talker_tables
 from earling.study.verdicts import claim_tables
 
@@ -48,14 +48,19 @@ class Results:
         results = list(filter(None, map(self.store.load, trials)))
         if len(results) < len(trials):
             raise EarlingError("Some of this study's results are gone; run the same command again")
-        by_size = self._by_size(results)
+        by_size, networks = self._by_size(results), finetuning_table(results)
         results = by_size[100]
         main = [result for result in results if result.trial.learner == study.learner]
         if all(result.failure for result in main):
             raise EarlingError(f"Every run of {study.learner} failed. {main[0].failure}.")
+        split = self.data.scored[-1]
+        commonest = {task: commonest_share(self.data, task, split) for task in self.data.tasks}
         sizes = [
             Size(
-                self.labelling.minutes(percent), Evidence(own, study.learner, self.data.scored[-1])
+                percent,
+                self.labelling.minutes(percent),
+                Evidence(own, study.learner, split),
+                commonest,
             )
             for percent, own in sorted(by_size.items())
         ]
@@ -66,6 +71,8 @@ class Results:
             | size_tables(sizes)
             | probe_tables(self.data, evidence, self.evaluator)
         )
+        if len(networks):
+            tables["finetuning"] = networks
         if len(heads := recipe_table(study, results, self.encoder.grid)):
             tables["heads"] = heads
         if "talkers" in study.probes:

@@ -88,6 +88,12 @@ class SizeSettings(Settings):
     conditions: tuple[str, ...] | None = None  # by default, all that withhold no speech themselves
     learners: tuple[Learner, ...] = ()  # besides the main one
 
+    @pydantic.field_validator("percents", mode="before")
+    @classmethod
+    def _as_typed(cls, given: object) -> object:
+        listed = given if isinstance(given, list | tuple) else [given]
+        return [own.strip(" %") if isinstance(own, str) else own for own in listed]
+
 
 class ClusterSettings(Settings):
     """What each job asks the scheduler for."""

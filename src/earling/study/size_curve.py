@@ -14,36 +14,52 @@ from earling.study.published import ACCURACY, labels_in_paper
 
 FEWEST_SIZES = 3  # for a trend
 TREND_POINTS = 25
+FARTHEST = 20  # times the measured speech, that a trend is carried
 KEY = ["task", "condition", "learner"]
 MEASURES = ["accuracy", "low", "high", "retained", "retained_low", "retained_high"]
 
 
 class Size(NamedTuple):
-    minutes: float  # of training speech
+    percent: float
+    minutes: float  # of training speech, as drawn
     evidence: Evidence
+    commonest: Mapping[str, float]  # by task, what that class alone would score
+
+    def unlearned(self, task: str) -> bool:
+        """With every label, the main learner is no better, so ratios mean nothing."""
+        tasks = [own for own in self.commonest if task in (own, "both")]
+        return any(
+            not bounds(self.evidence.accuracy(own, "all")).low > self.commonest[own]
+            for own in tasks
+            if (own, "all", self.evidence.learner) in self.evidence.groups
+        )
 
 
 def size_tables(sizes: Sequence[Size]) -> dict[str, pd.DataFrame]:
     """`sizes` ascend, to the whole training split."""
     curve, trend, seeds = [], list[tuple[object, ...]](), []
     for key in dict.fromkeys(key for size in sizes[:-1] for key in size.evidence.groups):
-        for minutes, evidence in (size for size in sizes if key in size.evidence.groups):
+        for percent, minutes, evidence, _ in (
+            size for size in sizes if key in size.evidence.groups
+        ):
             compared = (key[0], "all", evidence.learner) in evidence.groups
             retained = bounds(evidence.retained(*key)) if compared else (np.nan,) * 3
             accuracy = bounds(evidence.accuracy(*key))
-            curve.append((*key, minutes, _labels(evidence, key), *accuracy, *retained))
+            curve.append((*key, percent, minutes, _labels(evidence, key), *accuracy, *retained))
             seeds += [
-                (*key, minutes, own.trial.seed, own.labels, own.measures[evidence.split][0])
+                (*key, percent, own.trial.seed, own.labels, own.measures[evidence.split][0])
                 for own in evidence.groups[key]
             ]
         trend += _trend_rows(sizes, key)
     tables = {
-        "size_curve": pd.DataFrame(curve, columns=[*KEY, "minutes", "labels", *MEASURES]),
+        "size_curve": pd.DataFrame(
+            curve, columns=[*KEY, "percent", "minutes", "labels", *MEASURES]
+        ),
         "size_trend": pd.DataFrame(
             trend, columns=[*KEY, "labels", *MEASURES, "paper", "paper_retained"]
         ),
         "size_results": pd.DataFrame(
-            seeds, columns=[*KEY, "minutes", "seed", "labels", "accuracy"]
+            seeds, columns=[*KEY, "percent", "seed", "labels", "accuracy"]
         ),
     }
     return {name: table for name, table in tables.items() if len(table)}
@@ -58,7 +74,7 @@ def fitted_trend(accuracies: Mapping[float, Estimate], at: NDArray[np.float64]) 
 
 def _trend_rows(sizes: Sequence[Size], key: Key) -> Iterator[tuple[object, ...]]:
     """The paper's values stand in the row for its number of labels."""
-    whole = sizes[-1]
+    whole, sizes = sizes[-1], [size for size in sizes if not size.unlearned(key[0])]
     own, full = (
         {size.minutes: size.evidence.accuracy(*k) for size in sizes if k in size.evidence.groups}
         for k in (key, (key[0], "all", whole.evidence.learner))
@@ -67,9 +83,10 @@ def _trend_rows(sizes: Sequence[Size], key: Key) -> Iterator[tuple[object, ...]]
         return
     rate, paper = _labels(whole.evidence, key) / whole.minutes, labels_in_paper(*key[:2])
     theirs = [paper / rate] if paper else []
-    span = min(own), max([whole.minutes, *theirs])
+    span = min(own), min(max([whole.minutes, *theirs]), FARTHEST * whole.minutes)
     at = np.unique([*np.geomspace(*span, TREND_POINTS), *theirs])
     fitted = fitted_trend(own, at)
+    fitted[at > 1.001 * span[1]] = np.nan
     retained = fitted / fitted_trend(full, at) if len(full) >= FEWEST_SIZES else fitted * np.nan
     for minutes, accuracy, share in zip(at, fitted, retained, strict=True):
         published = ACCURACY[key[:2]] if minutes in theirs else np.nan

@@ -30,15 +30,9 @@ def score_tables(
     scorers: Scorers,
 ) -> dict[str, pd.DataFrame]:
     learners = dict.fromkeys(result.trial.learner for result in results)
-    tuned = [(*result.trial, *result.finetuning) for result in results if result.finetuning]
     failed = [(*result.trial, result.failure) for result in results if result.failure]
-    occasional = {
-        "finetuning": pd.DataFrame(
-            tuned, columns=[*KEY, "seed", "updates", "precision", "weights"]
-        ),
-        "failures": pd.DataFrame(failed, columns=[*KEY, "seed", "reason"]),
-    }
-    return {name: table for name, table in occasional.items() if len(table)} | {
+    failures = pd.DataFrame(failed, columns=[*KEY, "seed", "reason"])
+    return ({"failures": failures} if failed else {}) | {
         "results": _results(data, results),
         "summary": _summary(data, evidence),
         "conditions": _conditions(study, data, evidence),
@@ -53,6 +47,17 @@ def score_tables(
         ),
         "skipped": skipped_table(data.corpus.skipped),
     }
+
+
+def commonest_share(data: Labelled, task: str, split: str) -> float:
+    """The accuracy of always giving the commonest class of the training speech."""
+    commonest = np.bincount(data.truth(task, "train").label).argmax()
+    return float(np.mean(data.truth(task, split).label == commonest))
+
+
+def finetuning_table(results: Sequence[TrialResult]) -> pd.DataFrame:
+    rows = [(*result.trial, *result.finetuning) for result in results if result.finetuning]
+    return pd.DataFrame(rows, columns=[*KEY, "seed", "updates", "precision", "weights"])
 
 
 def recipe_table(study: Study, results: Sequence[TrialResult], grid: Grid) -> pd.DataFrame:
@@ -118,15 +123,10 @@ def _conditions(study: Study, data: Labelled, evidence: Evidence) -> pd.DataFram
 def _tasks(data: Labelled) -> pd.DataFrame:
     rows = []
     for task, whole in data.corpus.tiers.items():
-        commonest, classes = (
-            np.bincount(data.truth(task, "train").label).argmax(),
-            len(whole.classes),
-        )
+        classes = len(whole.classes)
         for split in data.splits:
-            label = data.truth(task, split).label
-            rows.append(
-                (task, split, classes, len(label), 1 / classes, np.mean(label == commonest))
-            )
+            size, share = len(data.truth(task, split)), commonest_share(data, task, split)
+            rows.append((task, split, classes, size, 1 / classes, share))
     return pd.DataFrame(rows, columns=["task", "split", "classes", "n", "chance", "majority"])
 
 

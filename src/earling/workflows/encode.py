@@ -41,7 +41,9 @@ def encode(
         if not folder.used:  # arrays like these may be Earling's, from before it kept a record
             times = (path.stat().st_mtime_ns for path in paths.values() if _stored(path).ndim == 2)
             folder.record.unrecorded_until = max(times, default=0)
-        additions = Additions(folder, {"model": encoder.key, "layer": layer}, apart, paths)
+        additions = Additions(
+            folder, {"model or precision": encoder.key, "layer": layer}, apart, paths
+        )
         new = additions.new
         check_room(
             folder.path,

@@ -43,4 +43,5 @@ def shared_legend(figure: Figure, **options: float) -> None:
         handles, labels = panel.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     handles, labels = list(entries.values()), list(entries)
-    figure.legend(handles, labels, loc="outside upper center", ncols=5, **options)
+    columns = 4 if figure.get_figwidth() >= WIDTH else 2
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns, **options)

@@ -4,44 +4,46 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from earling.report.page import COLOURS, MARKERS
+from earling.report.page import COLOURS, GREY, MARKERS
 from earling.report.study.drawing import baselines, panels, percent_axis, shared_legend
 from earling.runs import Run
+from earling.study.claims import RETAINED_BAR
 
+KEY = ["learner", "task"]
 MEASURES = {
     "accuracy": ("Accuracy", "low", "high", "paper"),
-    "retained": ("Share of the accuracy at all", "retained_low", "retained_high", "paper_retained"),
+    "retained": ("Share retained", "retained_low", "retained_high", "paper_retained"),
 }
 
 
 def curves(run: Run) -> Figure | None:
-    """The main learner's."""
+    """The main learner's accuracy and share retained, and then each other learner's accuracy."""
     if "size_curve" not in run.tables:
         return None
-    found = run.tables["size_curve"]
-    found = found[found.learner == run.settings["learner"]]
+    found, main = run.tables["size_curve"], run.settings["learner"]
     trends = run.tables.get("size_trend", found.head(0))
-    trends = trends[trends.learner == run.settings["learner"]]
-    compared = found[found.condition != "all"].dropna(subset="retained")
+    own = found[found.learner == main]
+    parts = ("accuracy", own), ("retained", own[own.condition != "all"].dropna(subset="retained"))
     chosen = [
-        (measure, task, rows)
-        for measure, table in (("accuracy", found), ("retained", compared))
-        for task, rows in table.groupby("task", sort=False)
+        (measure, key, rows)
+        for measure, table in (*parts, ("accuracy", found[found.learner != main]))
+        for key, rows in table.sort_values("learner", kind="stable").groupby(KEY, sort=False)
     ]
-    if not chosen:
-        return None
-    figure, axes = panels(len(chosen), height=3.4, columns=found.task.nunique())
+    figure, axes = panels(len(chosen), height=3.2)
     order = list(found.condition.unique())
-    for (measure, task, rows), panel in zip(chosen, axes, strict=True):
-        for condition, own in rows.groupby("condition", sort=False):
-            trend = trends[(trends.task == task) & (trends.condition == condition)]
-            _condition(panel, own, trend, measure, order.index(condition))
+    for (measure, (learner, task), rows), panel in zip(chosen, axes, strict=True):
+        fitted = trends[(trends.task == task) & (trends.learner == learner)]
+        for condition, points in rows.groupby("condition", sort=False):
+            trend = fitted[fitted.condition == condition]
+            _condition(panel, points, trend, measure, order.index(condition))
         if measure == "accuracy":
             baselines(panel, run, task)
+        else:
+            panel.axhline(RETAINED_BAR, color=GREY, linestyle=":", label="the claims' bar")
         panel.set(xscale="log", xlabel="Labels shown in training")
         panel.xaxis.set_major_formatter("{x:,.0f}")
         panel.xaxis.set_minor_formatter("")
-        panel.set_title(f"{task.capitalize()}s", loc="left")
+        panel.set_title(f"{task.capitalize()}s: {learner}", loc="left")
         percent_axis(panel, MEASURES[measure][0])
     if len(trends) and trends.paper.notna().any():
         axes[-1].plot([], [], "D", color="black", mfc="none", label="the paper")

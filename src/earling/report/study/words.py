@@ -60,6 +60,10 @@ def duration(minutes: float) -> str:
     return count(round(minutes), "minute") if minutes >= 2 else count(round(60 * minutes), "second")
 
 
+def sizes(curve: pd.DataFrame) -> list[str]:
+    return [f"{row.percent:g}%: {duration(row.minutes)}" for row in curve.itertuples()]
+
+
 def listed(items: Sequence[object]) -> str:
     *others, last = map(str, items)
     return f"{', '.join(others)} and {last}" if others else last
@@ -128,7 +132,17 @@ def findings(run: Run) -> Iterator[Markup]:
             f" In your environment {name}, it scores {percent(found.accuracy[name])}."
             for name in own
         )
-        yield Markup("<b>{}s:</b> {}").format(task.capitalize(), text)
+        yield Markup("<b>{}s:</b> {}").format(task.capitalize(), text + _rescued(run, task, found))
+
+
+def _rescued(run: Run, task: str, main: pd.DataFrame) -> str:
+    """Where `robust` gains most on the main learner."""
+    own = headline(run, "robust").query("task == @task").set_index("condition").accuracy
+    gains = (own - main.accuracy).dropna()
+    if not (gains > 0.01).any():
+        return ""
+    best = gains.idxmax()
+    return f" At {best}, robust scores {percent(own[best])} against {percent(main.accuracy[best])}."
 
 
 def talker_findings(run: Run) -> Iterator[Markup]:

@@ -35,12 +35,19 @@ class Labelling:
         """None if its condition withholds no utterance."""
         percent = self._study.condition(trial.condition).percent
         if percent < 100:
-            return self._some_minutes(self.minutes(percent), trial.seed)
+            return self._at_size(percent, trial.seed)
         return self._exposure(trial.condition, trial.seed)
 
     def minutes(self, percent: float) -> float:
-        """So much of the training speech."""
-        return self._minutes * percent / 100
+        """Of the whole utterances that make so much of the training speech, over the seeds."""
+        if percent == 100:
+            return self._minutes
+        chunks, seeds = self._data.splits["train"].utterances, self._study.seeds
+        drawn = [self._at_size(percent, seed).training for seed in seeds]
+        return sum(u.seconds for own in drawn for u in chunks if u.whole in own) / 60 / len(seeds)
+
+    def _at_size(self, percent: float, seed: int) -> Exposure:
+        return self._some_minutes(self._minutes * percent / 100, seed)
 
     def shown(self, trial: Trial) -> Shown:
         condition, exposed = self._study.condition(trial.condition), self.exposure(trial)
