@@ -1,9 +1,10 @@
 """`earling run quick` from an empty cache, on a corpus and on many hours of altered copies of it.
 
-    python benchmarks/hours.py CORPUS [--hours 0 50] [--work DIR]
+    python benchmarks/hours.py CORPUS [--hours 0 50] [--work DIR] [--model NAME --layers 2 3 4]
 
 0 hours is the corpus as it is. Otherwise its training speech is copied at other speeds, under new
-talker names, and its dev and test speech is kept once. The copies take 115 MB for each hour.
+talker names, and its dev and test speech is kept once. The copies take 115 MB for each hour. A small
+--model shows sooner how everything but the encoder grows.
 """
 
 import argparse
@@ -15,10 +16,12 @@ import soundfile
 import soxr
 from scale import measure
 
+from earling import study_text
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.parallel import thread_map
 from earling.corpora import read_corpus
+from earling.encoders.encoder import DEFAULT_MODEL
 
 
 def write_hours(corpus: Corpus, hours: float, folder: Path) -> float:
@@ -49,6 +52,8 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--hours", type=float, nargs="+", default=[0, 50])
     parser.add_argument("--work", type=Path, help="a folder with room for the copies and the cache")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--layers", type=int, nargs="+", default=[4, 5, 6])
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     source = read_corpus(options.corpus)
@@ -56,8 +61,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
             copies, cache, out = (Path(folder, name) for name in ("corpus", "cache", "run"))
             seconds = write_hours(source, hours, copies) if hours else source.seconds
+            encoder = f'[encoder]\nmodel = "{options.model}"\nlayers = {options.layers}\n'
+            (study := Path(folder, "quick.toml")).write_text(study_text("quick") + encoder)
             where = "--corpus", copies if hours else options.corpus, "--cache", cache, "--out", out
-            measure(f"quick, {seconds / 3600:.1f} hours", seconds, "run", "quick", *where)
+            measure(f"quick, {seconds / 3600:.1f} hours", seconds, "run", study, *where)
             size = sum(file.stat().st_size for file in cache.rglob("*") if file.is_file())
             print(f"  cache: {size / 1e9:.2f} GB, or {size / 1e9 / seconds * 3600:.3f} GB an hour")
 
