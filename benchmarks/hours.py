@@ -3,8 +3,8 @@
     python benchmarks/hours.py CORPUS [--hours 0 50] [--work DIR] [--model NAME --layers 2 3 4]
 
 0 hours is the corpus as it is. Otherwise its training speech is copied at other speeds, under new
-talker names, and its dev and test speech is kept once. The copies take 115 MB for each hour. A small
---model shows sooner how everything but the encoder grows.
+talker names, and its dev and test speech is kept once. The copies take 115 MB for each hour.
+A small --model shows sooner how everything but the encoder grows.
 """
 
 import argparse

@@ -81,7 +81,7 @@ def test_the_hebbian_weights_are_what_equation_1_tends_to():
 def test_runs_are_named_by_what_differs_and_compared_in_pairs(run, speech, write_study, tmp_path):
     study = write_study(tmp_path, TOP, f"learning_rate = 1e-6\n{TABLES}")
     idle = earling.run_study(study, speech, tmp_path / "run", alignments=speech)
-    assert run_names([run, idle]) == ["learning_rate 0.003", "learning_rate 1e-06"]
+    assert run_names([run, idle]) == ["learning_rate default", "learning_rate 1e-06"]
     itself = paired_differences({"a": run, "b": run})
     assert len(itself) == 3 and not itself[["difference", "low", "high"]].any(axis=None)
     found = paired_differences({"a": run, "b": idle}).set_index("condition")
