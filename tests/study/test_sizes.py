@@ -74,11 +74,11 @@ def test_the_trend_carries_a_power_law_to_the_papers_number_of_labels():
     def law(minutes):
         return 1 / (1 + 2 * minutes**-0.3)
 
-    sizes = [size(own, {"all": 0.9, "keep=1": law(own)}) for own in (10, 100, 1000)]
+    sizes = [size(own, {"all": 0.9, "keep=1": 0.9 * law(own)}) for own in (10, 100, 1000)]
     trend = size_tables(sizes)["size_trend"].dropna(subset="paper").set_index("condition")
     row = trend.loc["keep=1"]
     assert (row.labels, row.paper) == (120_098, 0.9232)
-    assert row.accuracy == pytest.approx(law(120_098 / 12))
+    assert row.accuracy == pytest.approx(0.9 * law(120_098 / 12))
     assert row.retained == pytest.approx(row.accuracy / 0.9)
     assert row.low < row.accuracy < row.high
 

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from earling.learners.bootstrap import Estimate, bounds
+from earling.core.seeds import generator
+from earling.learners.bootstrap import Estimate, bounds, ratio
 from earling.study.evidence import Evidence, Key
 from earling.study.published import ACCURACY, labels_in_paper
 
@@ -65,10 +66,17 @@ def size_tables(sizes: Sequence[Size]) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in tables.items() if len(table)}
 
 
-def fitted_trend(accuracies: Mapping[float, Estimate], at: NDArray[np.float64]) -> Estimate:
-    """For each of the sizes `at`, from a line of log odds against log size in each resample."""
-    odds = logit(np.clip(np.nan_to_num(np.array(list(accuracies.values()))), 1e-3, 1 - 1e-3))
-    slope, height = np.polyfit(np.log(list(accuracies)), odds, 1)
+def fitted_trend(shares: Mapping[float, Estimate], at: NDArray[np.float64]) -> Estimate:
+    """For each of the sizes `at`, from a line of log odds against log size in each resample.
+
+    The resamples also scatter the points by as much as they miss the line.
+    """
+    odds = logit(np.clip(np.nan_to_num(np.array(list(shares.values()))), 0.001, 0.99))
+    sizes = np.log(list(shares))
+    misfit = odds[:, 0] - np.polyval(np.polyfit(sizes, odds[:, 0], 1), sizes)
+    spread = np.sqrt(np.square(misfit).sum() / (len(sizes) - 2))
+    odds[:, 1:] += generator(0, "misfit").normal(0, spread, odds[:, 1:].shape)
+    slope, height = np.polyfit(sizes, odds, 1)
     return np.asarray(expit(height + slope * np.log(at)[:, None]))
 
 
@@ -86,8 +94,13 @@ def _trend_rows(sizes: Sequence[Size], key: Key) -> Iterator[tuple[object, ...]]
     span = min(own), min(max([whole.minutes, *theirs]), FARTHEST * whole.minutes)
     at = np.unique([*np.geomspace(*span, TREND_POINTS), *theirs])
     fitted = fitted_trend(own, at)
-    fitted[at > 1.001 * span[1]] = np.nan
-    retained = fitted / fitted_trend(full, at) if len(full) >= FEWEST_SIZES else fitted * np.nan
+    retained = fitted * np.nan
+    if full.keys() >= own.keys():
+        ceiling = fitted_trend(full, at)
+        if key[1] != "all":  # fitted as a share, or it could overtake the learner with every label
+            fitted = ceiling * fitted_trend({m: ratio(x, full[m]) for m, x in own.items()}, at)
+        retained = fitted / ceiling
+    fitted[at > 1.001 * span[1]] = retained[at > 1.001 * span[1]] = np.nan
     for minutes, accuracy, share in zip(at, fitted, retained, strict=True):
         published = ACCURACY[key[:2]] if minutes in theirs else np.nan
         in_paper = published, published / ACCURACY[key[0], "all"]
