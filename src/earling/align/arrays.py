@@ -1,5 +1,7 @@
 """The aligner's array types, and how its kernels are compiled."""
 
+from functools import partial
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -10,4 +12,6 @@ Indices = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 
 # No "ninf" or "nnan": the search marks a dead state with minus infinity.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+_compiled = partial(njit, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+kernel = _compiled(cache=True, nogil=True)
+inlined = _compiled(inline="always")  # a call would count references to each array that it takes

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earling.align.arrays import Doubles, Floats, Indices, kernel
+from earling.align.arrays import Doubles, Floats, Indices, inlined, kernel
 
 VARIANCE_PRIOR_FRAMES = 10
 FEWEST_FRAMES = 8  # a Gaussian that wins fewer is dropped
@@ -23,7 +23,7 @@ class Packed(NamedTuple):
     constant: Floats
 
 
-@kernel
+@inlined
 def best_gaussian(packed: Packed, mixture: int, frames: Floats, row: int) -> tuple[float, int]:
     best, winner = np.float32(-np.inf), packed.first[mixture]
     for gaussian in range(packed.first[mixture], packed.first[mixture + 1]):

@@ -1,5 +1,6 @@
 """Work in other processes: text and graphs are plain Python, for which threads would queue."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -26,10 +27,22 @@ def in_processes(work: Callable[[Item], Result], count: int) -> Iterator[Callabl
         pool.shutdown(kill_workers=True)
 
 
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """The garbage collector would search millions of intervals for cycles, and find none."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def _start(work: Callable[[Any], Any]) -> None:
     threadpool_limits(1, "blas")
     _work.append(work)
 
 
+@seldom_collecting()
 def _call(item: Any) -> Any:
     return _work[0](item)

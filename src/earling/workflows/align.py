@@ -12,6 +12,7 @@ from earling.align.corpus import AlignmentJob
 from earling.align.model import save_aligner as write_aligner
 from earling.align.tiers import Tiers
 from earling.align.utterances import Row
+from earling.align.workers import seldom_collecting
 from earling.core.corpus import Corpus, Skipped, Utterance, require_usable
 from earling.core.errors import EarlingError
 from earling.core.segments import Tier
@@ -41,6 +42,7 @@ class Alignment:
     words: "pd.DataFrame" = field(repr=False)  # as in `words.csv`
 
 
+@seldom_collecting()
 def align_corpus(
     corpus: StrPath,
     out: StrPath,
