@@ -20,6 +20,7 @@ CITATION_LOUDNESS = {
     "4": (1, 1, 0.8, 0.4, 0.15),
 }
 PITCH_RANGE = (65, 500)
+MOST_STRETCH = 2.9  # in one pass of Praat
 PASS_BANDS = ((300, 3400), (50, 3800), (150, 5500))
 
 
@@ -47,16 +48,21 @@ def cited(
 ) -> tuple[np.ndarray, float]:
     """A syllable, whose final starts at `final` seconds, as if said alone with this contour."""
     end = len(samples) / RATE
-    times = np.linspace(final, end, len(semitones))
-    pitch = zip(times, np.maximum(2 ** (semitones / 12), 55), strict=True)
     falls = semitones[-1] < semitones.min() + 1 and tone in "34"
-    wanted = random.uniform(0.14, 0.45) if falls else np.exp(random.uniform(-1.7, -0.3))
-    onset, stretch = random.uniform(1, 1.4), np.clip(wanted / (end - final), 1, 2.9)
+    wanted = random.uniform(0.14, 0.45) if falls else np.exp(random.uniform(-1.7, 0.05))
+    onset, stretch = random.uniform(1, 1.4), np.clip(wanted / (end - final), 1, 6)
+    if stretch > MOST_STRETCH:
+        lengths = (final, 1), (final + 0.001, 2.5)
+        samples = resynthesise(np.pad(samples, (0, 800)), None, lengths, pitch_range=PITCH_RANGE)
+        end, stretch = final + 2.5 * (end - final), stretch / 2.5
+    pitch = zip(
+        np.linspace(final, end, len(semitones)), np.maximum(2 ** (semitones / 12), 55), strict=True
+    )
     lengths = (final, onset), (final + 0.001, stretch)
     said = resynthesise(np.pad(samples, (0, 800)), pitch, lengths, pitch_range=PITCH_RANGE)
     final, end = final * onset, final * onset + (end - final) * stretch
     said = said[: int(end * RATE)]
-    loudness = np.array(CITATION_LOUDNESS[tone]) ** random.uniform(-0.5, 1.3)
+    loudness = np.array(CITATION_LOUDNESS[tone]) ** random.uniform(-0.5, 1.3 + (tone == "3"))
     said *= np.interp(np.arange(len(said)) / RATE, np.linspace(final, end, 5), loudness)
     if random.random() < 0.3:  # trimmed too closely, as in many word lists
         return faded(said[: int((end - (end - final) * random.uniform(0, 0.15)) * RATE)]), final

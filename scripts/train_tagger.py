@@ -8,131 +8,174 @@ in a lone syllable. WORK keeps the changed copies, so a second run does not make
 """
 
 import argparse
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+import torch
 import train_tagger_contours as contours
-import train_tagger_copies as copies
 import train_tagger_data as data
-from train_tagger_scores import posteriors, syllables
+import train_tagger_networks as networks
+from train_tagger_calibration import calibrated
+from train_tagger_networks import Example, Kind, Recipe, Units
+from train_tagger_scores import syllables
 
 from earling.acoustics.contours import Contour
 from earling.core.corpus import Corpus
 from earling.core.frames import Floats
+from earling.core.parallel import thread_map
+from earling.core.seeds import generator
+from earling.core.segments import Interval
 from earling.corpora.tasks import Labelled
-from earling.learners import calibration
-from earling.learners.inference import blended
+from earling.encoders.encoder import Encoder
+from earling.encoders.features import corpus_features
+from earling.learners.compute import one_thread_each
+from earling.learners.frame_table import Projection, stacked
 from earling.learners.tagger import (
-    CONTOUR,
-    LABELLER,
+    FOLLOWS,
     MANDARIN,
-    Blend,
+    Description,
+    EncoderChoice,
     Tagger,
-    VerdictRule,
+    TaskModel,
     save_tagger,
 )
-from earling.learners.tagger_training import RECIPES, TaggerTraining
-from earling.mandarin.units import TONES
+from earling.mandarin.units import FINALS, INITIALS, UNITS
+from earling.synth.nonspeech import nonspeech
 from earling.workflows.loading import Source, load_tasks
-from earling.workflows.tagger_encoder import TAGGER_ENCODER, encoder_and_layers
+from earling.workflows.tagger_encoder import TAGGER_ENCODER
 
-RECIPE = replace(RECIPES[LABELLER], epochs=6, input_dropout=0.5)  # as there is so much more speech
-VERDICT_WEIGHT = (
-    2  # of the contour; on dev, less lets more wrong contours pass, and more gains nothing
+LAYER, DIMENSIONS = 12, 384
+SHARED = Recipe(
+    256, (192,) * 5, 128, 12_000, 12, 2.5e-3, 0.1, dropout=0.15, input_dropout=0.3, masked=0.08
 )
-PASSING, FAILING = 0.875, 0.04  # shares of each tone on dev, some of which are wrongly labelled
-LEAST_THRESHOLDS = 0.1, 0.01  # or anything would pass for a neutral tone, whose labels are worst
+CONTOUR = Recipe(48, (96,) * 5, 192, 11_000, 16, 5e-3, 0.05, dropout=0.05)
+# Each kind of speech's share of a batch, and how much its tones count for the labeller and the
+# judge. The labeller may lean on the word, as a listener does; the judge mostly meets wrong tones.
+HEARD = {
+    "natural": (4, 1, 0.1),
+    "other_voices": (1.5, 1, 0.1),
+    "other_tones": (3, 0.15, 1),
+    "other_syllables": (1.5, 0.15, 1),
+    "said_alone": (1, 1, 1),
+    "nonspeech": (0.3, 0, 0),
+}
+TRACKED = {
+    "swapped": 8,
+    "words": 2,
+    "other_tones": 4,
+    "other_syllables": 2,
+    "other_voices": 0.5,
+    "said_alone": 0.3,
+}
+NONSPEECH_CLIPS = 600
+UNHEARD_OF = 3e-4  # the weight of two phones in a row that no syllable of the corpus allows
 
 
-class Logits(NamedTuple):
-    labeller: Floats
-    contour: Floats
-    label: np.ndarray
+def example(
+    contour: Contour, tiers: Mapping[str, Iterable[Interval]], frames: torch.Tensor | None = None
+) -> Example:
+    count = len(contour.semitones) + 1 if frames is None else len(frames)
+    cues, units = contour.by_frame(networks.GRID.centres(count)), {}
+    for task, own in tiers.items():
+        rows = [(start, end, networks.CLASSES[task].index(label)) for start, end, label in own]
+        units[task] = Units(*np.array(rows, np.int64).reshape(-1, 3).T)
+    return Example(torch.from_numpy(cues).bfloat16(), units, frames)
 
 
-def on_frames(training: Labelled) -> Tagger:
-    """The labellers and segmenters, not yet calibrated."""
-    encoder, layers = encoder_and_layers(TAGGER_ENCODER, ())
-    plain = dict.fromkeys(training.tasks, Blend(temperature=1))
-    return TaggerTraining(training, encoder, layers, recipe=RECIPE).tagger(plain)
+def heard(
+    corpora: Mapping[str, Corpus], tracks: Mapping[str, Contour], encoder: Encoder
+) -> tuple[Projection, dict[str, list[Example]]]:
+    frames = {k: [corpus_features(c, encoder, [LAYER]).layers[LAYER]] for k, c in corpora.items()}
+    names = [utterance.id for utterance in corpora["natural"].utterances]
+    projection = Projection.fit(frames["natural"], names, DIMENSIONS, smoothing=0)
+
+    def one(kind: str, name: str) -> Example:
+        given = corpora[kind].tiers
+        tiers = {t: given[t].intervals(name) if given else () for t in networks.CLASSES}
+        return example(tracks[name], tiers, projection(stacked(frames[kind], name), 0).bfloat16())
+
+    return projection, {k: [one(k, u.id) for u in c.utterances] for k, c in corpora.items()}
 
 
-def changed(tagger: Tagger, task: str, **settings: object) -> Tagger:
-    tasks = tagger.tasks | {task: tagger.tasks[task].model_copy(update=settings)}
-    return replace(tagger, description=tagger.description.model_copy(update={"tasks": tasks}))
-
-
-def with_contour_network(tagger: Tagger, arrays: list[Floats]) -> Tagger:
-    weights = tagger.weights | {f"tone.{CONTOUR}.{n}": array for n, array in enumerate(arrays)}
-    return changed(replace(tagger, weights=weights), "tone", in_context=True, contour_weight=1)
-
-
-def sentence_logits(tagger: Tagger, corpus: Corpus) -> dict[str, Logits]:
-    parts = {task: [] for task in corpus.tiers}
-    for own in posteriors(tagger, corpus):
-        for task, tier in corpus.tiers.items():
-            units = task, tier.start[rows := tier.rows[own.chunk.id]], tier.end[rows]
-            logits = own.labeller_logits(*units)
-            contour = own.contour_logits(*units) if task == "tone" else 0 * logits
-            parts[task].append((logits, contour, tier.label[rows]))
-    return {
-        task: Logits(*map(np.concatenate, zip(*own, strict=True))) for task, own in parts.items()
+def tracked(corpora: Mapping[str, Corpus], tracks: Mapping[str, Contour]) -> dict[str, list]:
+    """Those that have no sound."""
+    random = generator(0, "contours")
+    made = {
+        "swapped": contours.swapped(corpora["natural"], tracks, random),
+        "words": contours.word_lists(random),
     }
+    return {k: [example(track, {"tone": units}) for track, units in own] for k, own in made.items()}
 
 
-def lone_logits(tagger: Tagger, corpus: Corpus) -> Logits:
-    parts = []
-    for own in posteriors(tagger, corpus):
-        units = "tone", *own.segment("tone")
-        label = np.full(len(units[1]), int(own.chunk.text) - 1)
-        parts.append((own.labeller_logits(*units), own.contour_logits(*units), label))
-    return Logits(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def verdict_rule(tones: Logits) -> VerdictRule:
-    blend = calibration.blend(*tones, weights=(VERDICT_WEIGHT,))
-    chances = np.exp(blended(blend, tones.labeller, tones.contour))
-    expected = {tone: chances[tones.label == n, n] for n, tone in enumerate(TONES)}
-    passes, fails = (
-        {
-            tone: max(least, round(float(np.quantile(own, share)), 2))
-            for tone, own in expected.items()
-        }
-        for share, least in zip((1 - PASSING, FAILING), LEAST_THRESHOLDS, strict=True)
+def follows(corpus: Corpus) -> Floats:
+    """A final comes after an initial with which it makes a syllable, and any initial after it."""
+    allowed, phones = (
+        np.outer(np.isin(UNITS, FINALS), np.isin(UNITS, INITIALS)),
+        corpus.tiers["phone"],
     )
-    return VerdictRule(**vars(blend), passes_from=passes, fails_below=fails)
+    opens = np.flatnonzero(np.isin(UNITS, INITIALS)[phones.label[:-1]])
+    allowed[phones.label[opens], phones.label[opens + 1]] = True
+    return np.where(allowed, 1, UNHEARD_OF).astype(np.float32)
 
 
-def calibrated(tagger: Tagger, dev: dict[str, Logits], lone: Logits) -> Tagger:
-    for task, logits in dev.items():
-        tagger = changed(tagger, task, **vars(calibration.blend(*logits)))
-    return changed(
-        tagger, "tone", alone=calibration.blend(*lone), verdict=verdict_rule(dev["tone"])
+def assembled(
+    labelled: Labelled, encoder: Encoder, projection: Projection, weights: dict[str, Floats]
+) -> Tagger:
+    """Not yet calibrated."""
+    natural = labelled.splits["train"]
+    weights = weights | {"mean": projection.mean.numpy(), f"phone.{FOLLOWS}": follows(natural)}
+    weights["projection"] = projection.matrix.float().numpy() @ weights.pop("input.0")
+    tasks = {
+        name: TaskModel(
+            classes=networks.CLASSES[name],
+            offsets=networks.OFFSETS[name],
+            temperature=1,
+            in_context=name == "tone",
+            in_sequence=name == "phone",
+            **vars(task),
+        )
+        for name, task in labelled.tasks.items()
+    }
+    description = Description(
+        encoder=EncoderChoice.of(encoder, [LAYER]),
+        smoothing=0,
+        tasks=tasks,
+        talkers=tuple(sorted(natural.speakers)),
+        in_context=True,
     )
+    return Tagger(description, weights)
+
+
+def material(natural: Corpus, work: Path, encoder: Encoder) -> tuple[Projection, dict[str, list]]:
+    corpora = {"natural": natural, **data.changed_copies(natural, work)}
+    tracks = contours.with_ranges(natural, [*corpora.values()][1:], generator(0, "ranges"))
+    clips = nonspeech(work / "nonspeech", NONSPEECH_CLIPS)
+    corpora["nonspeech"] = replace(natural, utterances=clips, tiers={})
+    projection, examples = heard(corpora, tracks | {c.id: Contour.read(c) for c in clips}, encoder)
+    return projection, examples | tracked(corpora, tracks)
+
+
+def trained(examples: Mapping[str, list[Example]]) -> dict[str, Floats]:
+    jobs = (
+        (networks.shared_network, [Kind(examples[k], *own) for k, own in HEARD.items()], SHARED),
+        (networks.contour_network, [Kind(examples[k], own) for k, own in TRACKED.items()], CONTOUR),
+    )
+    with one_thread_each():
+        shared, contour = thread_map(lambda job: job[0](*job[1:]), jobs)
+    return shared | contour
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "syllables", "work", "--alignments"):
         parser.add_argument(name, type=Path)
-    options = parser.parse_args()
+    options, encoder = parser.parse_args(), Encoder(TAGGER_ENCODER)
     labelled = load_tasks(Source(options.corpus, alignments=options.alignments))
-    natural = labelled.splits["train"]
-    encoded = {utterance.id for utterance in data.capped(natural.utterances, data.ENCODED)}
-    made = [
-        copies.copies(natural, chosen, change, options.work / change.__name__)
-        for change, chosen in data.to_copy(natural, encoded).items()
-    ]
-    speech = data.joined(natural.where(lambda utterance: utterance.id in encoded), *made)
-    tracks = {u.id: Contour.read(u) for corpus in (natural, *made) for u in corpus.utterances}
-    network = contours.network(*contours.table(contours.examples(natural, made, tracks)))
-    tagger = with_contour_network(on_frames(replace(labelled, corpus=speech)), network)
-    dev = sentence_logits(tagger, labelled.splits["dev"])
-    save_tagger(
-        calibrated(tagger, dev, lone_logits(tagger, syllables(options.syllables))), MANDARIN
-    )
+    projection, examples = material(labelled.splits["train"], options.work, encoder)
+    tagger = assembled(labelled, encoder, projection, trained(examples))
+    save_tagger(calibrated(tagger, labelled.splits["dev"], syllables(options.syllables)), MANDARIN)
 
 
 if __name__ == "__main__":

@@ -1,55 +1,63 @@
-"""The tone network of train_tagger.py that reads pitch, voicing and loudness alone.
+"""Pitch tracks for train_tagger.py's contour network, which reads nothing else.
 
-It cannot know the word. It needs no encoder, so it learns from all the speech, and from tracks
-that are changed or made up without any sound.
+It cannot know the word. It needs no encoder, so it also learns from tracks that are changed or
+made up without any sound.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 
 import augment
 import numpy as np
-import torch
 import train_tagger_tones as tones
 from train_tagger_copies import Take
 
 from earling.acoustics.contours import QUIETEST, Contour, pitch_range
 from earling.acoustics.tracks import HOP_TICKS
 from earling.core.corpus import Corpus
-from earling.core.frames import Floats, Grid
-from earling.core.seeds import generator
+from earling.core.parallel import thread_map
 from earling.core.segments import Interval
-from earling.learners.frame_table import FrameTable
-from earling.learners.head import Recipe, fit_head
 
 Random = np.random.Generator
-Example = tuple[Contour, Sequence[Interval]]
-RECIPE = Recipe((0,), (384, 256), 9, 3e-3, input_dropout=0.04, shift=0, hidden_dropout=0.1)
-SWAPS = 2  # changed tracks for each sentence
+Track = tuple[Contour, Sequence[Interval]]
+SWAPS = 4  # changed tracks for each sentence
 SESSIONS, WORDS = 1500, 24  # made-up talkers, and the words of each
-JITTER = 12_000  # ticks, as a segmenter's boundaries are not an aligner's
+FEWEST_FRAMES = 60  # with voice, or a copy's median does not tell how far its pitch was moved
 
 
-def sentences(corpus: Corpus, tracks: Mapping[str, Contour], random: Random) -> Iterator[Example]:
+def with_ranges(natural: Corpus, copies: Sequence[Corpus], random: Random) -> dict[str, Contour]:
     """A talker's range may be unknown, or in a shared folder be mixed with another's."""
-    voiced = defaultdict(list)
-    for utterance in corpus.utterances:
+    every = [u for corpus in (natural, *copies) for u in corpus.utterances]
+    tracks = dict(zip((u.id for u in every), thread_map(Contour.read, every), strict=True))
+    voiced, ranged = defaultdict(list), {}
+    for utterance in natural.utterances:
         voiced[utterance.speaker].append(tracks[utterance.id].voiced_pitch)
     ranges = {speaker: pitch_range(own) for speaker, own in voiced.items()}
+    for utterance in every:
+        original = utterance.id if utterance.split == "train" else utterance.audio.parent.name
+        own, source = (tracks[name].voiced_pitch for name in (utterance.id, original))
+        talker = None
+        if min(len(own), len(source)) >= FEWEST_FRAMES and (draw := random.random()) < 0.85:
+            talker = ranges[utterance.speaker] + np.r_[[np.median(own) - np.median(source)] * 3, 0]
+            talker += np.r_[np.sort(random.uniform(-8, 8, 3)), 0] * (draw < 0.07)
+        ranged[utterance.id] = tracks[utterance.id]._replace(talker=talker)
+    return ranged
+
+
+def as_said(corpus: Corpus, tracks: Mapping[str, Contour]) -> Iterator[Track]:
+    return ((tracks[u.id], corpus.tiers["tone"].intervals(u.id)) for u in corpus.utterances)
+
+
+def swapped(corpus: Corpus, tracks: Mapping[str, Contour], random: Random) -> Iterator[Track]:
     for utterance in corpus.utterances:
-        contour, talker = tracks[utterance.id], ranges[utterance.speaker]
-        if (draw := random.random()) < 0.1:
-            talker = talker + np.r_[np.sort(random.uniform(-8, 8, 3)), 0]
-        contour = contour._replace(talker=None if draw > 0.75 else talker)
         take = Take(None, {n: tier.intervals(utterance.id) for n, tier in corpus.tiers.items()})
-        yield contour, (units := take.tiers["tone"])
-        sentence = take.sentence(contour.semitones)
+        sentence = take.sentence((contour := tracks[utterance.id]).semitones)
         if len(contour.voiced_pitch) and len(sentence.changeable()) > 2:
             for _ in range(SWAPS):
                 pitch, given = tones.swapped(sentence, random)
-                changed = [units[place]._replace(label=tone) for place, tone in given.items()]
-                yield contour._replace(semitones=pitch), changed
+                units = enumerate(take.tiers["tone"])
+                said = [unit._replace(label=given.get(n, unit.label)) for n, unit in units]
+                yield contour._replace(semitones=pitch), said
 
 
 def _syllable(tone: str, levels: np.ndarray, pace: float, random: Random) -> np.ndarray:
@@ -72,7 +80,9 @@ def _syllable(tone: str, levels: np.ndarray, pace: float, random: Random) -> np.
     return np.array([np.r_[initial, pitch], np.r_[np.full(len(initial), quiet), loudness]])
 
 
-def _word(middle: float, half: float, pace: float, creak: float, random: Random) -> Example:
+def _word(
+    middle: float, half: float, pace: float, creak: float, drift: float, random: Random
+) -> Track:
     """Said on its own, with the slips of a pitch tracker."""
     count, parts, units, before = random.choice([1, 1, 1, 1, 2, 2, 2, 3, 4]), [], [], ""
     for place in range(count):
@@ -88,6 +98,10 @@ def _word(middle: float, half: float, pace: float, creak: float, random: Random)
         parts += [part, np.tile([[np.nan], [-35]], gap)] if gap else [part]
     levels, loudness = np.concatenate(parts, axis=1)
     pitch = middle + half * levels + random.normal(0, random.uniform(0.02, 0.2), len(levels))
+    pitch += half * drift * random.normal()
+    if random.random() < creak / 4:  # an octave too low, mostly toward the end
+        first = int(len(pitch) * random.random() ** 0.5)
+        pitch[first : first + random.integers(2, 20)] -= 12
     if random.random() < creak:
         low = levels < random.uniform(-1.4, -0.6)
         slips = np.array([np.nan, np.nan, np.nan, -12, random.uniform(-9, 12)])
@@ -102,7 +116,7 @@ def _word(middle: float, half: float, pace: float, creak: float, random: Random)
     return Contour(pitch, loudness + random.normal(0, 0.7, len(pitch))), units
 
 
-def _recording(words: Sequence[Example], random: Random) -> Example:
+def _recording(words: Sequence[Track], random: Random) -> Track:
     pauses = (random.uniform(0, 6, len(words) + 1) ** 2).astype(int) * (random.random() < 0.7)
     pauses[1:-1] += 12
     pitch, loudness, units = [], [], []
@@ -116,11 +130,12 @@ def _recording(words: Sequence[Example], random: Random) -> Example:
     return Contour(np.array(pitch), decibels), units
 
 
-def word_lists(random: Random) -> Iterator[Example]:
+def word_lists(random: Random) -> Iterator[Track]:
     """A file for each word or a list in one, with a range from none, a few or all of the others."""
     for _ in range(SESSIONS):
         middle, half = random.uniform(79, 101), random.uniform(1.8, 6.5)
-        style = np.exp(random.uniform(np.log(9), np.log(30))), random.uniform(0, 1)
+        pace = np.exp(random.uniform(np.log(9), np.log(36)))
+        style = pace, random.random(), 0.55 * random.random() ** 2
         words = [_word(middle, half, *style, random) for _ in range(WORDS)]
         words = [word for word in words if np.isfinite(word[0].semitones).any()]
         voiced = [contour.semitones[np.isfinite(contour.semitones)] for contour, _ in words]
@@ -142,31 +157,3 @@ def word_lists(random: Random) -> Iterator[Example]:
             else:
                 talker = None
             yield contour._replace(talker=talker), units
-
-
-def examples(
-    natural: Corpus, copies: Sequence[Corpus], tracks: Mapping[str, Contour]
-) -> Iterator[Example]:
-    random = generator(0, "contours")
-    copied = (
-        (tracks[u.id], corpus.tiers["tone"].intervals(u.id))
-        for corpus in copies
-        for u in corpus.utterances
-    )
-    return chain(sentences(natural, tracks, random), copied, word_lists(random))
-
-
-def table(found: Iterator[Example]) -> tuple[Floats, np.ndarray]:
-    random, cues, labels = generator(0, "jitter"), [], []
-    for contour, units in found:
-        edges = np.array([unit[:2] for unit in units]).reshape(-1, 2).T
-        start, end = edges + random.normal(0, JITTER * random.random() * 1.5, edges.shape)
-        cues.append(contour.in_context(start, np.maximum(end, start + HOP_TICKS)))
-        labels += [int(unit.label) - 1 for unit in units]
-    return np.concatenate(cues), np.array(labels)
-
-
-def network(cues: Floats, labels: np.ndarray) -> list[Floats]:
-    rows = FrameTable(Grid(hop=1, window=0), torch.from_numpy(cues), {}, 0)
-    given = torch.arange(len(labels)), torch.from_numpy(labels), 5, RECIPE, generator(0, "tones")
-    return fit_head(rows, *given).arrays()

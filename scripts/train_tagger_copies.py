@@ -27,6 +27,7 @@ SHORTEST_FINAL = 120_000  # ticks; a shorter one is too reduced to pass for a ci
 class Take(NamedTuple):
     samples: np.ndarray
     tiers: Mapping[str, Sequence[Interval]]
+    source: Utterance | None = None
 
     def resampled(self, samples: np.ndarray) -> "Take":
         """With these samples, which are the old ones evenly stretched."""
@@ -64,13 +65,18 @@ class Take(NamedTuple):
             name: [Interval(move(a), min(move(b), end), label) for a, b, label in tier]
             for name, tier in self.tiers.items()
         }
-        return Take(samples, tiers)
+        return self._replace(samples=samples, tiers=tiers)
 
 
 Change = Callable[[Take, Random], Iterator[tuple[str, Take]]]
 
 
-def _joined(takes: Sequence[Take], pauses: Sequence[float]) -> Take:
+def read(corpus: Corpus, utterance: Utterance) -> Take:
+    tiers = {name: tier.intervals(utterance.id) for name, tier in corpus.tiers.items()}
+    return Take(audio.read_utterance(utterance), tiers, utterance)
+
+
+def joined(takes: Sequence[Take], pauses: Sequence[float]) -> Take:
     """With a pause before each, and one at the end."""
     samples, tiers = np.zeros(0, np.float32), defaultdict(list)
     for take, pause in zip(takes, pauses, strict=False):
@@ -86,15 +92,18 @@ def _recorded(take: Take, random: Random) -> Take:
     return take._replace(samples=augment.any_microphone(take.samples, random))
 
 
+def _sped(take: Take, random: Random) -> Take:
+    return take.resampled(augment.sped(take.samples, np.exp(random.uniform(-0.2, 0.22))))
+
+
 def _sentence(take: Take, random: Random) -> Take:
     """Another voice and microphone."""
     if random.random() < 0.5:
-        changed = augment.sped(take.samples, np.exp(random.uniform(-0.2, 0.22)))
-    else:
-        hertz = np.exp(random.uniform(np.log(85), np.log(340)))
-        formants = (hertz / _median_hertz(take)) ** 0.22 * random.uniform(0.95, 1.05)
-        spread, length = random.uniform(0.7, 1.3), np.exp(random.uniform(-0.3, 0.35))
-        changed = augment.revoiced(take.samples, hertz, formants, spread, length)
+        return _recorded(_sped(take, random), random)
+    hertz = np.exp(random.uniform(np.log(85), np.log(340)))
+    formants = (hertz / _median_hertz(take)) ** 0.22 * random.uniform(0.95, 1.05)
+    spread, length = random.uniform(0.7, 1.3), np.exp(random.uniform(-0.3, 0.35))
+    changed = augment.revoiced(take.samples, hertz, formants, spread, length)
     return _recorded(take.resampled(changed), random)
 
 
@@ -132,7 +141,7 @@ def _word(take: Take, random: Random) -> Take:
 def _alone(takes: Sequence[Take], random: Random) -> Take:
     pauses = random.uniform(0, 0.75, len(takes) + 1) ** 2 * (random.random() < 0.6)
     pauses[1:-1] += 0.15 * (len(takes) > 2)  # two make a word, and more a list
-    take = _joined(takes, pauses)
+    take = joined(takes, pauses)
     faster = augment.sped(take.samples, np.exp(random.uniform(-0.15, 0.18)))
     return _recorded(take.resampled(faster), random)
 
@@ -146,7 +155,8 @@ def other_voices(take: Take, random: Random) -> Iterator[tuple[str, Take]]:
 def other_tones(take: Take, random: Random) -> Iterator[tuple[str, Take]]:
     take = take.trimmed(random)
     if len((sentence := take.sentence()).changeable()) > 2:
-        yield "swapped", take.retoned(*tones.swapped(sentence, random))
+        take = take.retoned(*tones.swapped(sentence, random))
+        yield "swapped", _recorded(_sped(take, random), random) if random.random() < 0.4 else take
 
 
 def said_alone(take: Take, random: Random) -> Iterator[tuple[str, Take]]:
@@ -164,7 +174,7 @@ def wrong_contours(take: Take, random: Random) -> Iterator[tuple[str, Take]]:
     if len((sentence := take.sentence()).changeable()) < 4:
         return
     tier = take.tiers["tone"]
-    for source in (tones.textbook, tones.average, tones.borrowed):
+    for source in (tones.textbook, tones.average, tones.borrowed, tones.citation):
         places, turn = list(sentence.changeable())[random.integers(3) :: 3], random.integers(2)
         wanted = {
             place: tones.other_tone(tier[place].label, random)
@@ -201,8 +211,7 @@ def copies(
     for source in utterances:
         home = folder / source.id
         if not (home / "done").exists():
-            own = {name: tier.intervals(source.id) for name, tier in corpus.tiers.items()}
-            take = Take(audio.read_utterance(source), own)
+            take = read(corpus, source)
             _write(home, change(take, generator(0, change.__name__, source.id)))
         for file in sorted(home.glob("*.wav")):
             name = f"{source.id}-{file.stem}"

@@ -1,18 +1,18 @@
 """Which speech train_tagger.py learns from, and which it is tried on."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import train_tagger_copies as copies
+from train_tagger_splices import Splicer
 
 from earling.core.corpus import Corpus, Utterance, sample_of
-from earling.core.segments import Segments
 
-# Seconds of each talker, so that the prolific ones do not drown the rest.
-ENCODED = 360
-COPIED = {copies.other_tones: 30, copies.other_voices: 20, copies.said_alone: 20}
-TRIED = {copies.wrong_contours: 15, copies.other_channels: 1}
-STUDIO_SHARE = 8  # times as much is copied of AISHELL's talkers, as most of the women are there
+# Seconds of each talker, so that the prolific ones do not drown the rest; and how many times as
+# much of AISHELL's talkers, as most of the women are there.
+SWAPPED, VOICES, ALONE = (300, 3), (120, 8), (70, 6)
+CONTOURS_TRIED, CHANNELS_TRIED = (math.inf, 1), (1, 8)
 
 
 def group(utterance: Utterance) -> str:
@@ -30,29 +30,17 @@ def capped(utterances: Sequence[Utterance], seconds: float, studio: float = 1) -
     ]
 
 
-def joined(*corpora: Corpus) -> Corpus:
-    tiers = {
-        name: Segments.from_intervals(
-            {u.id: c.tiers[name].intervals(u.id) for c in corpora for u in c.utterances},
-            tier.classes,
-        )
-        for name, tier in corpora[0].tiers.items()
+def changed_copies(corpus: Corpus, work: Path) -> dict[str, Corpus]:
+    amounts = {
+        copies.other_tones: SWAPPED,
+        Splicer(corpus).other_syllables: SWAPPED,
+        copies.other_voices: VOICES,
+        copies.said_alone: ALONE,
     }
-    return Corpus(corpora[0].root, tuple(u for c in corpora for u in c.utterances), tiers)
+    return {change.__name__: copied(corpus, change, own, work) for change, own in amounts.items()}
 
 
-def to_copy(corpus: Corpus, encoded: set[str]) -> dict[copies.Change, list[Utterance]]:
-    """Each kind of copy is made from other sentences, where a talker has them to spare."""
-    chosen, used = {}, set(encoded)
-    for change, seconds in COPIED.items():
-        spare = [u for u in corpus.utterances if u.id not in used]
-        plenty = {u.speaker for u in spare}
-        pool = [*spare, *(u for u in corpus.utterances if u.speaker not in plenty)]
-        chosen[change] = capped(pool, seconds, STUDIO_SHARE)
-        used |= {u.id for u in chosen[change]}
-    return chosen
-
-
-def trials(corpus: Corpus, change: copies.Change, work: Path) -> Corpus:
-    chosen = capped(corpus.utterances, TRIED[change], STUDIO_SHARE)
-    return copies.copies(corpus, chosen, change, work / change.__name__)
+def copied(
+    corpus: Corpus, change: copies.Change, amount: tuple[float, float], work: Path
+) -> Corpus:
+    return copies.copies(corpus, capped(corpus.utterances, *amount), change, work / change.__name__)

@@ -11,9 +11,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import train_tagger_copies as copies
 import train_tagger_data as data
+from train_tagger_splices import Splicer
+from train_tagger_tones import FULL_TONES
 
 from earling.core.corpus import Corpus
 from earling.corpora import read_corpus
@@ -77,19 +80,24 @@ def _voice_and_tone(file: Path) -> dict[str, str]:
 
 
 def syllable_scores(tagger: Tagger, corpus: Corpus) -> pd.DataFrame:
-    """Right means one syllable found, with the right tone; `unranged` is with no other file."""
-    rows, classes = [], tagger.tasks["tone"].classes
-    for own in posteriors(tagger, corpus):
-        units, right = own.segment("tone"), []
-        for talker in (own.contour.talker, None):
-            own.contour = own.contour._replace(talker=talker)
-            found = own.by_unit("tone", *units).argmax(1)
-            right.append([classes[n] for n in found] == [own.chunk.text])
-        rows.append((own.chunk.speaker, own.chunk.text, *right))
-    scores = pd.DataFrame(rows, columns=["voice", "tone", "right", "unranged"])
-    by_voice = scores.groupby("voice").agg(
-        n=("right", "size"), right=("right", "mean"), unranged=("unranged", "mean")
-    )
+    """Right means one syllable found, with the right tone; `unranged` is with no other file.
+
+    `passes` is the verdict if the text has that tone, and `wrong_passes` if it has another.
+    """
+    rows, model = [], tagger.tasks["tone"]
+    least = np.array([model.verdict.passes_from[tone] for tone in FULL_TONES])
+    apart = replace(corpus, utterances=[replace(u, speaker=u.id) for u in corpus.utterances])
+    for own, alone in zip(posteriors(tagger, corpus), posteriors(tagger, apart), strict=True):
+        tone, units = model.classes.index(own.chunk.text), own.segment("tone")
+        found = (one.by_unit("tone", *one.segment("tone")).argmax(1) for one in (own, alone))
+        right = [labels.tolist() == [tone] for labels in found]
+        passed = (own.evidence("tone", model.verdict, *units)[:, :4] >= least).any(axis=0)
+        judged = passed[tone], np.delete(passed, tone).mean()
+        rows.append((own.chunk.speaker, own.chunk.text, *right, *judged))
+    measures = ["right", "unranged", "passes", "wrong_passes"]
+    scores = pd.DataFrame(rows, columns=["voice", "tone", *measures])
+    voices = scores.groupby("voice")
+    by_voice = voices[measures].mean().assign(n=voices.size())
     return by_voice.join(scores.pivot_table("right", "voice", "tone"))
 
 
@@ -123,9 +131,12 @@ def main() -> None:
             corpus, utterances=[replace(u, split=split(u)) for u in corpus.utterances]
         )
         show(label_scores(tagger, replace(labelled, corpus=grouped)))
-    changed = data.trials(corpus, copies.wrong_contours, options.work)
-    show(verdict_scores(pd.concat([verdicts(tagger, corpus), verdicts(tagger, changed)])))
-    channels = data.trials(corpus, copies.other_channels, options.work)
+    changed = (
+        data.copied(corpus, copies.wrong_contours, data.CONTOURS_TRIED, options.work),
+        data.copied(corpus, Splicer(corpus).wrong_syllables, data.CONTOURS_TRIED, options.work),
+    )
+    show(verdict_scores(pd.concat([verdicts(tagger, own) for own in (corpus, *changed)])))
+    channels = data.copied(corpus, copies.other_channels, data.CHANNELS_TRIED, options.work)
     show(label_scores(tagger, replace(labelled, corpus=channels)))
     for folder in options.syllables:
         show(syllable_scores(tagger, syllables(folder)))

@@ -20,21 +20,26 @@ NEUTRAL_AFTER = {"1": (0.3, -0.8), "2": (0.5, -0.5), "3": (-0.3, 0.3), "4": (-0.
 
 
 def drawn(tone: str, random: Random, before: str = "", last: bool = False) -> np.ndarray:
-    """A careful contour, in half ranges from the talker's median. Only a last third tone rises."""
+    """A careful contour, in half ranges from the talker's median.
+
+    A third tone that is not last seldom rises in fluent speech, but a learner's often does.
+    """
     between = random.uniform
     if tone == "1":
         turn, levels = between(0.1, 0.9), between(0.35, 1.3) + random.normal(0, 0.07, 3)
     elif tone == "2":
-        turn, start = between(0.1, 0.5), between(-0.8, 0.15)
-        levels = start, start - between(-0.1, 0.3), max(start + 0.45, between(0.1, 1.6))
+        turn, start = between(0.1, 0.55), between(-0.7, 0.3)
+        dip = min(between(-0.25, 0.4), start + 0.85)
+        levels = start, start - dip, max(start + 0.45, between(0.1, 1.6))
     elif tone == "3":
         start = between(-0.9, 0.2)
-        bottom, rises = min(start - 0.3, between(-2, -0.8)), random.random() < 0.1 + 0.5 * last
+        bottom, rises = min(start - 0.3, between(-1.9, -0.8)), random.random() < 0.45 + 0.15 * last
         turn = between(0.35, 0.7) if rises else between(0.5, 0.95)
-        levels = start, bottom, between(bottom + 0.3, 0.6) if rises else bottom + between(-0.2, 0.2)
+        end = between(bottom + 0.2, 0.7 + 0.4 * last) if rises else bottom + between(-0.2, 0.2)
+        levels = start, bottom, end
     elif tone == "4":
-        turn, start = between(0.05, 0.4), between(0.55, 1.7)
-        levels = start, start + between(-0.2, 0.15), start - between(0.8 + 0.3 * last, 2.9)
+        turn, start, fall = between(0.05, 0.4), between(0.55, 1.7), between(0.8 + 0.3 * last, 2.9)
+        levels = start, start + between(-turn * fall, 0.15), start - fall
     else:
         start, end = NEUTRAL_AFTER.get(before, (-0.3, -0.8)) + random.normal(0, 0.25, 2)
         turn, levels = 0.5, (start, (start + end) / 2, end)
@@ -83,10 +88,17 @@ def either(tone: str, others: Contours, percentiles: np.ndarray, random: Random)
     return source(tone, others, percentiles, random)
 
 
-def textbook(tone: str, others: Contours, percentiles: np.ndarray, random: Random) -> Maybe:
-    """Chao's tone letters, in straight lines. For trials only."""
-    levels = np.interp(ALONG, np.linspace(0, 1, len(CHAO[tone])), CHAO[tone])
+def textbook(
+    tone: str, others: Contours, percentiles: np.ndarray, random: Random, letters: dict = CHAO
+) -> Maybe:
+    """Chao's tone letters, in straight lines, with a half third tone. For trials only."""
+    levels = np.interp(ALONG, np.linspace(0, 1, len(letters[tone])), letters[tone])
     return np.interp(levels, (1, 5), (percentiles[0] - 0.5, percentiles[2] + 0.5))
+
+
+def citation(tone: str, others: Contours, percentiles: np.ndarray, random: Random) -> Maybe:
+    """The same, with a full third tone."""
+    return textbook(tone, others, percentiles, random, CHAO | {"2": (3, 5), "3": (2, 1, 4)})
 
 
 def average(tone: str, others: Contours, percentiles: np.ndarray, random: Random) -> Maybe:

@@ -77,3 +77,17 @@ def test_syllables_that_were_not_said_keep_their_place_with_no_times(shared_data
     assert unsaid.start.isna().all()
     assert len(run.tables["predictions"].query("task == 'tone'")) == 11
     assert "2 not said" in (run.path / "report.html").read_text("utf-8")
+
+
+def test_a_recording_that_comes_later_is_judged_among_its_talkers_others(shared_data, tmp_path):
+    encoder = load_tagger().description.encoder
+    if not try_to_load_from_cache(encoder.model, "model.safetensors", revision=encoder.revision):
+        pytest.skip(f"needs {encoder.model} in the Hugging Face cache")
+    (folder := tmp_path / "ann").mkdir()
+    *earlier, last = sorted(shared_data.glob("aishell-mini/**/BAC009S0002W012[2-4].flac"))
+    for source in (*earlier, last):
+        shutil.copy(source, folder)
+        added = earling.annotate(folder, tmp_path / "added")
+    both = (added, earling.annotate(folder, tmp_path / "at-once"))
+    chances = (run.tables["predictions"].set_index("utterance").probability for run in both)
+    np.testing.assert_allclose(*(own[last.stem] for own in chances), atol=1e-3)

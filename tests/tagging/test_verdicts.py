@@ -61,9 +61,16 @@ def test_a_range_pools_a_talkers_files_but_not_another_voice_or_a_broken_file(tm
 
 
 @pytest.mark.parametrize("hertz", [0, 200])
-@pytest.mark.parametrize("units", [0, 2])
-def test_contours_in_context_are_finite_with_no_voice_or_no_units(hertz, units):
-    start = 100_000 * np.arange(units)
-    cues = contours.Contour.of(hum(hertz, 0.15)).in_context(start, start + 100_000)
-    assert cues.shape == (units, contours.CONTEXT_WIDTH)
+@pytest.mark.parametrize("seconds", [0.03, 0.15])
+def test_pitch_cues_are_finite_with_no_voice_or_a_single_frame(hertz, seconds):
+    times = 20_000 * np.arange(round(seconds * 50))
+    cues = contours.Contour.of(hum(hertz, seconds)).by_frame(times)
+    assert cues.shape == (len(times), contours.FRAME_WIDTH)
     assert np.isfinite(cues).all()
+
+
+def test_one_pitch_is_high_for_a_low_talker_and_low_for_a_high_one():
+    contour, times = contours.Contour.of(hum(200, 0.3)), 20_000 * np.arange(15)
+    ranges = (np.r_[12 * np.log2(own), 500] for own in ([100, 140, 200], [200, 280, 400]))
+    high, low = (contour._replace(talker=own).by_frame(times)[7, 0] for own in ranges)
+    assert high > 0.9 and low < -0.9

@@ -25,10 +25,8 @@ QUIETEST = -50  # decibels from the peak
 FARTHEST = 15  # semitones from the median; beyond, Praat has tracked a fricative
 STEEPEST = 2, 0.7  # semitones in a step, and more for each frame that it spans
 BESIDE, STRAY_FRAMES = (60_000, 300_000), 2  # ticks from a unit's edges
-INSIDE = np.linspace(0.03, 0.97, 14)  # places that `in_context` reads, and ticks from each edge
-OUTSIDE = 1000 * np.array([20, 50, 85, 120, 160, 210, 270, 350])
-NEARBY = 20_000 * np.r_[-50:51:2]  # ticks from a unit's centre, which give the pitch of its phrase
-CONTEXT_WIDTH = 4 * (len(INSIDE) + 2 * len(OUTSIDE)) + 17
+FRAME_WIDTH = 12
+SYLLABLE, PHRASE = 6, 30  # frames on each side
 RANGE_SECONDS = 120  # of a talker's short recordings, which is plenty for three percentiles
 SPAN_SECONDS, OWN_SPANS = 10, 5  # a longer recording is sampled in so many spans of that length
 OTHER_VOICE = 3  # semitones between medians
@@ -77,37 +75,33 @@ class Contour(NamedTuple):
             np.full(len(start), np.log(voiced.sum() / 40)),  # how far that median can be trusted
         ].astype(np.float32)
 
-    def in_context(self, start: Ticks, end: Ticks) -> Floats:
-        """As `shapes`, with the speech on each side, and the unit's place in the talker's range."""
+    def by_frame(self, times: Ticks) -> Floats:
+        """Pitch in the range of the talker, chunk, phrase and syllable; slope, voicing, loudness.
+
+        `times` are evenly spaced. A chunk with no voice gives noughts.
+        """
         if not (voiced := self._voiced).any():
-            return np.zeros((len(start), CONTEXT_WIDTH), np.float32)
-        times, pitch = PITCH_GRID.centres(len(voiced)), self.semitones[voiced]
-        known, start, end = times[voiced], start[:, None], end[:, None]
-        at = np.hstack([start - OUTSIDE[::-1], start + (end - start) * INSIDE, end + OUTSIDE])
-        core = slice(len(OUTSIDE) + 4, -len(OUTSIDE) - 2)
-        track, shape = (np.interp(at, known, own) for own in (pitch, _without_jumps(pitch, known)))
-        level = np.median(track[:, core], axis=1, keepdims=True)
-        voicing = np.interp(at, times, voiced, 0, 0)
-        loudness = np.interp(at, times, self.decibels, QUIETEST, QUIETEST)
-        nearby = np.interp((start + end) / 2 + NEARBY, known, pitch)
-        chunk = pitch_range([pitch])
+            return np.zeros((len(times), FRAME_WIDTH), np.float32)
+        grid, pitch = PITCH_GRID.centres(len(voiced)), self.semitones[voiced]
+        known, chunk = grid[voiced], pitch_range([pitch])
         talker = chunk if self.talker is None else self.talker
-        usual = np.c_[
-            np.percentile(nearby, (15, 50, 85), axis=1).T,
-            np.tile(np.r_[chunk[:3], talker[:3]], (len(start), 1)),
-        ]
+        track, shape = (np.interp(times, known, p) for p in (pitch, _without_jumps(pitch, known)))
+        voicing, loudness = np.interp(times, grid, voiced), np.interp(times, grid, self.decibels)
+        phrase = _averaged(voicing * (track - chunk[1]), PHRASE) / (
+            _averaged(voicing, PHRASE) + 0.01
+        )
+        trust = np.log(np.minimum([chunk[3], talker[3]], 1000) / 100) / 2
         return np.c_[
-            (shape - np.median(shape[:, core], axis=1, keepdims=True)).clip(-10, 10) / 2,
-            voicing * (track - level).clip(-14, 14) / 4,
+            ((track - talker[1]) / max(talker[2] - talker[0], 3)).clip(-1.5, 1.5) * 2,
+            (track - chunk[1]).clip(-12, 12) / 3,
+            (track - chunk[1] - phrase).clip(-12, 12) / 3,
+            (shape - _averaged(shape, SYLLABLE)).clip(-6, 6) / 1.2,
+            np.diff(shape, prepend=shape[0]).clip(-3, 3) * 1.5,
             2 * voicing - 1,
-            (loudness - loudness[:, core].max(axis=1, keepdims=True)).clip(-35, 15) / 12 + 0.7,
-            (level - usual).clip(-14, 14) / 3,
-            (level - talker[1]) / max(talker[2] - talker[0], 3) * 2,
-            (level - 90) / 8,
-            2 * np.log((end - start).clip(HOP_TICKS) / 250_000),
-            loudness[:, core].max(axis=1) / 8 + 1,
-            np.log(np.c_[start - known[0], known[-1] - end].clip(50_000, 3_000_000) / 500_000),
-            np.tile(np.log(np.minimum([chunk[3], talker[3]], 1000) / 100), (len(start), 1)),
+            loudness / 12 + 1.5,
+            np.diff(loudness, prepend=loudness[0]) / 5,
+            (track - 90) / 8,
+            np.tile([*trust, 1], (len(times), 1)),  # the last tells the chunk from what is beyond
         ].astype(np.float32)
 
     def pitch(self, start: Ticks, end: Ticks) -> tuple[Floats, Floats]:
@@ -184,6 +178,12 @@ def _voiced_pitch(span: Utterance) -> Floats:
         if span.end - span.start > 2 * HOP_TICKS:
             return Contour.read(span).voiced_pitch
     return np.empty(0, np.float32)
+
+
+def _averaged(track: NDArray[np.floating], reach: int) -> NDArray[np.floating]:
+    return np.convolve(np.pad(track, reach, "edge"), np.ones(2 * reach + 1), "valid") / (
+        2 * reach + 1
+    )
 
 
 def _without_jumps(pitch: Floats, times: Ticks) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from earling.acoustics.contours import Contour
-from earling.acoustics.tracks import MEL_WINDOW
+from earling.acoustics.tracks import HOP_TICKS, MEL_WINDOW
 from earling.core import audio
 from earling.core.corpus import Corpus, Utterance
 from earling.core.frames import Floats, Grid, Ticks
@@ -21,13 +21,30 @@ from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.encoders.encoder import FrameSource, States
 from earling.encoders.features import Features, corpus_features
 from earling.learners import segmentation
-from earling.learners.tagger import CONTOUR, LABELLER, SEGMENTER, TALKER_MOMENTS, Blend, Tagger
+from earling.learners.convolution import in_context
+from earling.learners.phonotactics import in_sequence
+from earling.learners.tagger import (
+    CONTEXT,
+    CONTOUR,
+    CONTOUR_PERCENTS,
+    FOLLOWS,
+    JUDGE,
+    LABELLER,
+    SEGMENTER,
+    TALKER_MOMENTS,
+    Blend,
+    Tagger,
+)
 
 LEAST_PRESENCE = 0.8  # the mean probability of being in a unit, over one that is found
 
 
 def reading_times(start: Ticks, end: Ticks, percents: Sequence[int]) -> Ticks:
     return start[:, None] + (end - start)[:, None] * np.array(percents) // 100
+
+
+def log_lengths(start: Ticks, end: Ticks) -> Floats:
+    return np.asarray(2 * np.log((end - start).clip(HOP_TICKS) / 250_000), np.float32)
 
 
 def log_softmax(logits: Floats) -> Floats:
@@ -54,11 +71,18 @@ class Posteriors:
     ) -> None:
         self.chunk, self._contour = chunk, contour
         self._tagger, self._grid, self._frames = tagger, grid, frames
+        if tagger.description.in_context:
+            self._frames = in_context(tagger.layers(CONTEXT), self._cues, frames)
         self._latest: tuple[object, Floats] = None, frames
+        self._pitch_frames: dict[str, Floats] = {}
 
     @cached_property
     def contour(self) -> Contour:
         return self._contour or Contour.read(self.chunk)
+
+    @cached_property
+    def _cues(self) -> Floats:
+        return self.contour.by_frame(self.times)
 
     @property
     def times(self) -> Ticks:
@@ -70,13 +94,21 @@ class Posteriors:
         return np.exp(blended(self._tagger.tasks[task], logits, 0 * logits))
 
     def by_unit(self, task: str, start: Ticks, end: Ticks) -> Floats:
-        model, logits = self._tagger.tasks[task], self.labeller_logits(task, start, end)
+        model, logits = self._tagger.tasks[task], self.unit_logits(task, start, end)
         contour = self.contour_logits(task, start, end) if model.uses_contours else 0 * logits
         scores = blended(model, logits, contour)
         if model.alone:
             alone = self.contour.alone(start, end)
             scores[alone] = blended(model.alone, logits[alone], contour[alone])
+        if model.in_sequence:
+            follows = self._tagger.weights[f"{task}.{FOLLOWS}"]
+            return in_sequence(np.exp(scores), end[:-1] == start[1:], follows)
         return np.exp(scores)
+
+    def evidence(self, task: str, rule: Blend, start: Ticks, end: Ticks) -> Floats:
+        """The posteriors on which verdicts rest."""
+        logits = self.unit_logits(task, start, end, JUDGE), self.contour_logits(task, start, end)
+        return np.exp(blended(rule, *logits))
 
     def segment(self, task: str) -> tuple[Ticks, Ticks]:
         """The start and end of each unit that it finds."""
@@ -89,15 +121,22 @@ class Posteriors:
         edges = np.maximum(centres - (centres[1] - centres[0]) // 2, 0)
         return edges[first[sure]], edges[stop[sure]]
 
-    def labeller_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
+    def unit_logits(self, task: str, start: Ticks, end: Ticks, network: str = LABELLER) -> Floats:
         times = reading_times(start, end, self._tagger.tasks[task].reading)
         rows = self._grid.nearest(times, len(self._frames))
-        logits = self._on_frames(task, LABELLER, rows.ravel())
+        logits = self._on_frames(task, network, rows.ravel())
         return np.asarray(logits.reshape(*rows.shape, logits.shape[1]).mean(axis=1))
 
     def contour_logits(self, task: str, start: Ticks, end: Ticks) -> Floats:
-        cues = self._tagger.tasks[task].contour_features(self.contour, start, end)
-        return _forward(self._tagger.layers(task, CONTOUR), cues)
+        arrays = self._tagger.layers(task, CONTOUR)
+        if not self._tagger.tasks[task].in_context:
+            return _forward(arrays, self.contour.shapes(start, end))
+        if task not in self._pitch_frames:
+            self._pitch_frames[task] = in_context(self._tagger.layers(task, CONTEXT), self._cues)
+        frames = self._pitch_frames[task]
+        rows = self._grid.nearest(reading_times(start, end, CONTOUR_PERCENTS), len(frames))
+        along = frames[rows].reshape(len(rows), arrays[0].shape[1] - 1)
+        return _forward(arrays, np.c_[along, log_lengths(start, end)])
 
     def representation(self, task: str, times: Ticks) -> Floats:
         """The labeller's last hidden layer, or its input if it has none, at each time."""
@@ -148,9 +187,11 @@ def corpus_posteriors(
     corpus: Corpus,
     reasons: dict[str, str],
     cache: StrPath | None = None,
+    others: Sequence[Utterance] = (),
 ) -> Iterator[Posteriors]:
     """For each chunk, in order. `reasons` gets why an utterance could not be read.
 
+    The `others` get no posteriors, but count toward their talkers' pitch ranges.
     Nothing is cached, unless the tagger needs all of a talker's speech before it labels any.
     """
     layers = tagger.description.encoder.layers
@@ -164,7 +205,8 @@ def corpus_posteriors(
         yield from cached_posteriors(tagger, features, cache)
         return
     waiting: dict[str, tuple[Utterance, Contour]] = {}
-    ranges = tagger.pitch_ranges(corpus.utterances)
+    talkers = set(corpus.speakers)
+    ranges = tagger.pitch_ranges([*corpus.utterances, *(u for u in others if u.speaker in talkers)])
 
     def waveforms() -> Iterator[tuple[str, Floats]]:
         for utterance in corpus.utterances:

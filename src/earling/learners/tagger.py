@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from earling.acoustics import contours
 from earling.core.corpus import Utterance
 from earling.core.errors import EarlingError
-from earling.core.frames import Floats, Ticks
+from earling.core.frames import Floats
 from earling.core.progress import notice
 from earling.core.settings import Settings, check_settings
 from earling.core.storage import StrPath, atomic, write_text
@@ -23,16 +23,20 @@ from earling.encoders import acoustic
 from earling.encoders.arithmetic import FASTEST, Arithmetic
 from earling.encoders.checkpoint import Finetuned, Untrained
 from earling.encoders.encoder import Encoder, FrameSource, check_layers
+from earling.learners import convolution
 from earling.runs import finish_saving, load_run
 
 FORMAT_VERSION = 2  # it adds optional keys to version 1, which is read as it is
 DESCRIPTION, WEIGHTS, ENCODER_WEIGHTS = "tagger.json", "weights.safetensors", "encoder.safetensors"
 MANDARIN = Path(__file__).with_name("mandarin")
 # A task's networks, by their names in the file of weights.
-LABELLER, SEGMENTER, CONTOUR = "labeller", "finder", "contour"
+LABELLER, SEGMENTER, CONTOUR, JUDGE = "labeller", "finder", "contour", "judge"
+CONTEXT = "context"  # the convolutions before a contour network, or before every task's others
+FOLLOWS = "follows"  # a task's weight for each class straight after each other
 STATES = 4  # of a segmenter: outside any unit, and a unit's beginning, middle and end
 TALKER_MOMENTS = ("talker_mean", "talker_covariance")  # in float32, as halves would lose the rank
 READING_PERCENTS = (30, 50, 70)
+CONTOUR_PERCENTS = (0, 14, 29, 43, 57, 71, 86, 100)  # that a contour network in context reads
 
 Offsets = Annotated[tuple[Annotated[int, Field(ge=-100, le=100)], ...], Field(min_length=1)]
 Percents = Annotated[tuple[Annotated[int, Field(ge=0, le=100)], ...], Field(min_length=1)]
@@ -83,7 +87,7 @@ class Blend(Settings):
 
 
 class VerdictRule(Blend):
-    """The blend on which a verdict rests, and what the expected class's probability then means."""
+    """How the judge and the contour blend, and what the expected class's probability then means."""
 
     passes_from: dict[str, Probability]  # by class, as some are said less distinctly
     fails_below: dict[str, Probability]
@@ -95,7 +99,8 @@ class TaskModel(Blend):
     reading: Percents = READING_PERCENTS  # of a unit's length; its logits there are averaged
     neighbours: PositiveInt | None = None  # that vote, if its labeller is stored exemplars
     alone: Blend | None = None  # for a unit with no voice on either side
-    in_context: bool = False  # its contour network also reads the surroundings and talker's range
+    in_context: bool = False  # its contour network reads convolutions of the pitch track
+    in_sequence: bool = False  # units that touch are labelled together
     verdict: VerdictRule | None = None
     # The fields of the Task that it learned.
     tier: str
@@ -117,9 +122,6 @@ class TaskModel(Blend):
     def uses_contours(self) -> bool:
         return bool(self.contour_weight or self.alone or self.verdict)
 
-    def contour_features(self, contour: contours.Contour, start: Ticks, end: Ticks) -> Floats:
-        return contour.in_context(start, end) if self.in_context else contour.shapes(start, end)
-
 
 class Description(Settings):
     encoder: EncoderChoice
@@ -127,6 +129,7 @@ class Description(Settings):
     tasks: Annotated[dict[str, TaskModel], Field(min_length=1)]
     talkers: tuple[str, ...]  # that it was trained on
     normalises_talkers: bool = False
+    in_context: bool = False  # frames and pitch go through convolutions before any task reads them
 
 
 @dataclass(frozen=True)
@@ -146,12 +149,14 @@ class Tagger:
 
     def pitch_ranges(self, utterances: Sequence[Utterance]) -> dict[tuple[str, str], Floats]:
         """Those of the talkers, if any of its networks reads them."""
-        wanted = any(task.in_context for task in self.tasks.values())
+        wanted = self.description.in_context or any(t.in_context for t in self.tasks.values())
         return contours.talker_ranges(utterances) if wanted else {}
 
-    def layers(self, task: str, network: str) -> list[Floats]:
-        """Each layer's weight and bias, in turn."""
-        names = takewhile(self.weights.__contains__, (f"{task}.{network}.{n}" for n in count()))
+    def layers(self, *network: str) -> list[Floats]:
+        """The arrays of a task's network, or of a shared one, in turn."""
+        names = takewhile(
+            self.weights.__contains__, (".".join((*network, str(n))) for n in count())
+        )
         return [self.weights[name] for name in names]
 
     def joined(self, other: Self) -> Self:
@@ -260,10 +265,19 @@ def _shapes(tagger: Tagger) -> Iterator[tuple[str, tuple[int, ...]]]:
     yield from (("mean", (features,)), ("projection", (features, reduced)))
     if description.normalises_talkers:
         yield from zip(TALKER_MOMENTS, ((reduced,), (reduced, reduced)), strict=True)
+    if description.in_context:
+        yield from _context_shapes(tagger, reduced, CONTEXT)
     for name, task in description.tasks.items():
         frames, classes = reduced * len(task.offsets), len(task.classes)
         networks = {LABELLER: (frames, classes), SEGMENTER: (frames, STATES)}
-        cues = contours.CONTEXT_WIDTH if task.in_context else contours.WIDTH
+        networks |= {JUDGE: (frames, classes)} if task.verdict else {}
+        cues = contours.WIDTH
+        if task.in_context:
+            width = np.size(tagger.weights.get(f"{name}.{CONTEXT}.0", ())) // contours.FRAME_WIDTH
+            cues = width * len(CONTOUR_PERCENTS) + 1
+            yield from _context_shapes(tagger, width, name, CONTEXT)
+        if task.in_sequence:
+            yield f"{name}.{FOLLOWS}", (classes, classes)
         networks |= {CONTOUR: (cues, classes)} if task.uses_contours else {}
         for network, (inputs, outputs) in networks.items():
             biases = [bias.size for bias in tagger.layers(name, network)[1::2]]
@@ -271,3 +285,12 @@ def _shapes(tagger: Tagger) -> Iterator[tuple[str, tuple[int, ...]]]:
             sizes = (inputs, *biases[:-1], biases[-1] if exemplars and biases else outputs)
             shapes = (own for a, b in pairwise(sizes) for own in ((b, a), (b,)))
             yield from ((f"{name}.{network}.{n}", shape) for n, shape in enumerate(shapes))
+
+
+def _context_shapes(
+    tagger: Tagger, width: int, *network: str
+) -> Iterator[tuple[str, tuple[int, ...]]]:
+    arrays = tagger.layers(*network)
+    hidden = [taps.size // max(3 * width, 1) for taps in arrays[1::3]]
+    for n, shape in enumerate(convolution.shapes(contours.FRAME_WIDTH, width, hidden)):
+        yield ".".join((*network, str(n))), shape

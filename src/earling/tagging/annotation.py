@@ -1,7 +1,7 @@
 """Recordings through a tagger: the units of each task, and their posteriors."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from earling.core.segments import Segments
 from earling.core.storage import StrPath
 from earling.corpora.tasks import widened
 from earling.encoders.encoder import FrameSource
-from earling.learners.inference import Posteriors, blended, corpus_posteriors
+from earling.learners.inference import Posteriors, corpus_posteriors
 from earling.learners.tagger import Tagger, TaskModel
 from earling.tagging.excerpts import Excerpts
 
@@ -56,15 +56,17 @@ def annotation(
     given: Mapping[str, Segments],
     cache: StrPath | None = None,
     by_frame: bool = False,
+    others: Sequence[Utterance] = (),
 ) -> Annotation:
     """Labels the units that are `given` for a task and an utterance, and finds them elsewhere.
 
-    With `by_frame`, each frame is a unit that starts and ends at its centre.
+    With `by_frame`, each frame is a unit that starts and ends at its centre. The `others` were
+    labelled before, and count toward their talkers' pitch ranges.
     """
     done, wholes = Annotation(), {utterance.id: utterance for utterance in corpus.utterances}
     parts: dict[Utterance, dict[str, list[Predictions]]] = defaultdict(lambda: defaultdict(list))
     with progress("Annotating", corpus.seconds) as advance:
-        for posteriors in corpus_posteriors(tagger, encoder, corpus, done.reasons, cache):
+        for posteriors in corpus_posteriors(tagger, encoder, corpus, done.reasons, cache, others):
             whole = wholes[posteriors.chunk.whole]
             done.excerpts.add(posteriors.chunk, posteriors.contour)
             for task in tagger.tasks:
@@ -115,8 +117,7 @@ def given_units(
     spans = task, wide.start - origin, wide.end - origin
     found = evidence = posteriors.by_unit(*spans)
     if model.verdict:
-        logits = posteriors.labeller_logits(*spans), posteriors.contour_logits(*spans)
-        evidence = np.exp(blended(model.verdict, *logits))
+        evidence = posteriors.evidence(task, model.verdict, *spans[1:])
     known = [model.classes.index(c) if c in model.classes else -1 for c in units.classes]
     return Predictions(
         units.start, units.end, found, np.array(known, np.int64)[units.label], evidence

@@ -75,7 +75,9 @@ def annotate(
         aligned, given, said = units or _given_units(new, model, source)
         done = Annotation()
         if new.utterances:
-            done = annotation(model, model.encoder(source.arithmetic), new, given, source.cache)
+            encoder, fresh = model.encoder(source.arithmetic), {u.id for u in new.utterances}
+            others = [utterance for utterance in corpus.utterances if utterance.id not in fresh]
+            done = annotation(model, encoder, new, given, source.cache, others=others)
         speakers = {utterance.id: utterance.speaker for utterance in corpus.utterances}
         corpus = require_usable(additions.finished(done.reasons))
         labelled, earlier = {u.id for u in done.predictions}, additions.earlier_tables()
