@@ -70,7 +70,9 @@ TRACKED = {
     "said_alone": 0.3,
 }
 NONSPEECH_CLIPS = 600
-UNHEARD_OF = 3e-4  # the weight of two phones in a row that no syllable of the corpus allows
+# The weights of a final after a final, as other aligners have it where a syllable has no initial,
+# and of any other two phones in a row that no syllable of the corpus allows.
+NO_INITIAL, UNHEARD_OF = 1e-2, 1e-4
 
 
 def example(
@@ -111,13 +113,16 @@ def tracked(corpora: Mapping[str, Corpus], tracks: Mapping[str, Contour]) -> dic
 
 def follows(corpus: Corpus) -> Floats:
     """A final comes after an initial with which it makes a syllable, and any initial after it."""
-    allowed, phones = (
-        np.outer(np.isin(UNITS, FINALS), np.isin(UNITS, INITIALS)),
+    initials, finals, phones = (
+        np.isin(UNITS, INITIALS),
+        np.isin(UNITS, FINALS),
         corpus.tiers["phone"],
     )
-    opens = np.flatnonzero(np.isin(UNITS, INITIALS)[phones.label[:-1]])
+    allowed = np.outer(finals, initials)
+    opens = np.flatnonzero(initials[phones.label[:-1]])
     allowed[phones.label[opens], phones.label[opens + 1]] = True
-    return np.where(allowed, 1, UNHEARD_OF).astype(np.float32)
+    otherwise = np.where(np.outer(finals, finals), NO_INITIAL, UNHEARD_OF)
+    return np.where(allowed, 1, otherwise).astype(np.float32)
 
 
 def assembled(

@@ -26,7 +26,7 @@ from earling.learners.inference import Posteriors, cached_posteriors
 from earling.learners.tagger import Tagger, load_tagger
 from earling.learners.tagger_scores import answer, score_tables
 from earling.tagging.annotation import annotation, given_units
-from earling.tagging.verdicts import FAILED, PASSED, judge
+from earling.tagging.verdicts import FAILED, PASSED, judge, other_syllables
 from earling.workflows.loading import Source, load_tasks
 
 
@@ -48,8 +48,13 @@ def verdicts(tagger: Tagger, corpus: Corpus) -> pd.DataFrame:
         chunk, tier = own.chunk, corpus.tiers["tone"].subset([own.chunk.id])
         units, changed = tier.intervals(chunk.id), corpus.tiers.get("given")
         given = changed and {unit.start: unit.label for unit in changed.intervals(chunk.id)}
-        judged = judge(model, given_units(model, own, "tone", tier), [u.label for u in units])
-        for (start, _, tone), (*_, verdict) in zip(units, judged, strict=True):
+        found = {
+            task: given_units(tagger.tasks[task], own, task, corpus.tiers[task].subset([chunk.id]))
+            for task in tagger.tasks
+        }
+        listed = [unit.label for unit in units]
+        judged = judge(model, found["tone"], listed, other_syllables(tagger, found))
+        for (start, _, tone), (*_, verdict, _) in zip(units, judged, strict=True):
             if changed is None:
                 rows.append(("untouched", "", data.group(chunk), verdict))
             elif start in given:

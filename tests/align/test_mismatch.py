@@ -7,8 +7,10 @@ import pytest
 import soundfile
 import soxr
 
+from earling.acoustics.tracks import semitones
 from earling.align.corpus import aligned
 from earling.align.fit import Verdict
+from earling.align.high_voices import deepened
 from earling.align.language import is_sentence
 from earling.align.mismatch import Match, without_stubs
 from earling.align.tiers import Said
@@ -118,6 +120,25 @@ def test_a_list_after_music_keeps_the_last_attempt_at_a_word(tmp_path):
     assert " ".join(starts) == "bao1 ma2 cha2 shu4 fei1 hao3"
     assert starts["cha2"] > sum(map(len, parts[:4])) / 16_000
     assert "not said: 看" in note and "repeat of 茶" in note
+
+
+def test_a_single_word_that_is_said_twice_keeps_the_last_attempt(tmp_path):
+    first, second = read_slowly("cha2 cha2")
+    note, _, starts = outcome(tmp_path, np.r_[first, second], "茶")
+    assert starts["cha2"] > len(first) / 16_000 and "repeat of 茶" in note
+
+
+def test_only_a_high_voice_is_deepened_and_it_keeps_its_timing():
+    def buzz(hertz):
+        voice = np.arange(8000) * hertz / 16_000 % 1 - 0.5
+        return np.r_[np.random.default_rng(0).normal(0, 0.01, 8000), voice].astype("f")
+
+    lower = deepened(buzz(350))
+    pitch = np.exp2(semitones(lower) / 12)
+    assert np.nanmedian(pitch) == pytest.approx(280, rel=0.02)
+    assert np.isfinite(pitch).argmax() == pytest.approx(24, abs=2)
+    assert np.array_equal(lower, deepened(buzz(350)))
+    assert deepened(buzz(220)) is None and deepened(buzz(0)) is None
 
 
 def test_a_final_with_no_voice_has_no_pitch_to_choose_a_reading_by():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import earling
 from earling.mandarin import units
 from earling.mandarin.pinyin import parse_pinyin, spell, tone_of
-from earling.mandarin.sandhi import UNWRITTEN, surface_tones
+from earling.mandarin.sandhi import UNWRITTEN, Toned, surface_tier, surface_tones
 from earling.mandarin.text import mandarin_words
 from earling.mandarin.words import FILLER
 
@@ -216,3 +216,9 @@ def test_any_text_becomes_known_units(text):
             for syllable in set(variant.syllables) - {(FILLER,)}:
                 assert syllable[0] in units.INITIALS
                 assert units.split_tone(syllable[1])[0] in units.FINALS
+
+
+@pytest.mark.parametrize(("second_word", "tones"), [(0, ["2", "3"]), (1, ["3", "3"])])
+def test_sandhi_crosses_a_pause_only_within_a_word(second_word, tones):
+    syllables = [Toned(0, 300_000, "3", 0), Toned(600_000, 900_000, "3", second_word)]
+    assert [unit.label for unit in surface_tier(syllables)] == tones

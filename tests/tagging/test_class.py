@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
 import soundfile
 
 import earling
@@ -108,6 +109,16 @@ def test_one_recording_of_the_whole_list(tmp_path, names, speakers):
     assert {u.text for u in found} == {"妈。马。梨。你好。老师"}
 
 
+@pytest.mark.parametrize(
+    ("names", "seconds"),
+    [("li/01,li/04,anna/妈,anna/马,anna/梨", 1), ("li/01,li/04,li/05", 3)],
+    ids=["beside names", "said slowly"],
+)
+def test_one_learner_may_number_their_files(tmp_path, names, seconds):
+    found = read_class(tmp_path, names, seconds).utterances
+    assert [(u.speaker, u.text) for u in found[:2]] == [("li", "妈"), ("li", "你好")]
+
+
 def test_a_name_that_fits_two_words_is_not_guessed(tmp_path):
     found = read_class(tmp_path, "anna/ma,anna/li2,anna/laoshi", 1)
     assert [entry.utterance for entry in found.skipped] == ["anna/ma"]
@@ -134,6 +145,29 @@ def test_a_class_of_real_syllables(shared_data, built_in_encoder, tmp_path):
     assert page.index("<th>Learner") < page.index("▶ 好") < page.index("The recordings")
     bare = earling.annotate(tmp_path / "class/anna/shu4.wav", tmp_path / "bare")
     assert re.search(r'"text": "[a-z]+u1"', bare.report.read_text())
+
+
+def test_a_child_a_whisper_and_another_word(shared_data, built_in_encoder, tmp_path):
+    def said(*syllables):
+        return np.concatenate([audio.read(shared_data / f"syllables/{s}.opus") for s in syllables])
+
+    right = said("bao1", "hao3", "shu4")
+    # Each 6 ms keeps its spectrum, and loses its phases.
+    spectra = np.abs(scipy.signal.stft(right, nperseg=96)[2])
+    phases = np.exp(2j * np.pi * np.random.default_rng(0).random(spectra.shape))
+    takes = {
+        "child": (right, 23_000),
+        "whisper": (scipy.signal.istft(spectra * phases)[1], 16_000),
+        "other": (said("bao1", "ling3", "shu4"), 16_000),
+    }
+    (tmp_path / "class").mkdir()
+    for name, sound in takes.items():
+        soundfile.write(tmp_path / f"class/{name}.wav", *sound)
+    listed(tmp_path, "包\n好\n树")
+    run = earling.annotate(tmp_path / "class", tmp_path / "out", words=tmp_path / "list.txt")
+    scores = run.tables["speakers"].set_index("speaker")
+    assert scores.right.to_dict() == {"child": 3, "other": 2, "whisper": 0}
+    assert not scores.wrong.any()
 
 
 def test_scores_leave_out_what_was_not_judged():

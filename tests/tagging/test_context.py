@@ -49,9 +49,10 @@ def test_the_built_in_tagger_answers_for_any_number_of_units_with_no_voice(units
     silent = Contour.of(np.zeros(3200, np.float32))
     posteriors = Posteriors(tagger, None, WhisperGrid(320, 0), frames, silent)
     found = [posteriors.by_unit(task, start, start + 50_000) for task in tagger.tasks]
-    found += [posteriors.evidence("tone", tagger.tasks["tone"].verdict, start, start + 50_000)]
     for own in found:
         np.testing.assert_allclose(own.sum(axis=1), np.ones(units), atol=1e-5)
+    evidence = posteriors.evidence("tone", tagger.tasks["tone"].verdict, start, start + 50_000)
+    assert len(evidence) == units and np.isnan(evidence).all()
 
 
 @pytest.mark.parametrize(

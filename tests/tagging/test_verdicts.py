@@ -41,6 +41,17 @@ def test_a_verdict_rests_on_its_own_evidence(rule, evidence, citation, tone, ver
     assert (found.tone, found.verdict, found.expected_probability) == (tone, verdict, evidence[1])
 
 
+def test_no_voice_and_another_syllable_get_no_verdict_on_their_tone():
+    model = TaskModel(temperature=1, classes=tuple("123"), offsets=(0,), tier="t", verdict=RULE)
+    second, evidence = np.ones(3, int), np.array([[0, 1, 0], [np.nan] * 3, [0, 1, 0]])
+    judged = judge(model, Predictions(second, second, evidence, second, evidence), "222", {2})
+    assert [(own.tone, own.verdict, own.note) for own in judged] == [
+        ("2", "as expected", ""),
+        ("", "unsure", "no voice to judge"),
+        ("", "unsure", "it sounds like another syllable"),
+    ]
+
+
 def test_a_range_pools_a_talkers_files_but_not_another_voice_or_a_broken_file(tmp_path):
     files = {"ann/a": (200, 0.5), "ann/b": (250, 0.5), "ann/c": (300, 0.5), "mute/a": (0, 1)}
     for name, sound in (files | {"class/bo": (100, 11), "class/cy": (220, 13)}).items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import parselmouth
 from numpy.typing import NDArray
-from parselmouth.praat import call
+from parselmouth.praat import call, run
 
 from earling.acoustics.pitch import CEILING, FLOOR
 from earling.core.frames import Floats
@@ -30,4 +30,8 @@ def resynthesise(
             for time, value in points:
                 call(tier, "Add point", float(time), float(value))
             call([manipulation, tier], f"Replace {kind.lower()} tier")
-    return np.asarray(call(manipulation, "Get resynthesis (overlap-add)").values[0], np.float32)
+    # Praat stretches voiceless sound in pieces of random lengths.
+    run("random_initializeWithSeedUnsafelyButPredictably(1)")
+    changed = call(manipulation, "Get resynthesis (overlap-add)")
+    run("random_initializeSafelyAndUnpredictably()")
+    return np.asarray(changed.values[0], np.float32)

@@ -27,6 +27,7 @@ from earling.mandarin.words import Word
 
 FEWEST_ITEMS, MOST_PAIRS = 3, 1_000_000  # of an item and a burst
 USUAL_SYLLABLES, MOST_SYLLABLES = 3, 8  # of the median item, and of any
+WORD_SYLLABLES = 4  # at most, of a text that is one item
 FOUND_SHARE, JOINED_SHARE = 0.4, 0.25  # of the items: past either, it was not read as a list
 PAUSE, MARGIN, SHORTEST_BURST = 20, 25, 7  # frames
 SLOW_SYLLABLE, LONGEST_SYLLABLE = 30, 130
@@ -211,14 +212,16 @@ def is_list(sizes: Sequence[int]) -> bool:
 
 
 def match_list(aligner: Aligner, take: Take) -> Match | None:
-    """None if the text is no list, or was not read slowly and with pauses."""
+    """None if the text is no list or single word, or was not read slowly and with pauses."""
     starts = [at for at, word in enumerate(take.words) if word.opens_phrase or not at]
     items = [slice(*ends) for ends in pairwise([*starts, len(take.words)])]
     sizes = [_syllables(take.words[item]) for item in items]
-    if not is_list(sizes):
+    one_word = len(sizes) == 1 and 0 < sizes[0] <= WORD_SYLLABLES
+    if not (one_word or is_list(sizes)):
         return None
     bursts = _bursts(analyse(take.samples, quiet_share=QUIET_SHARE).loud)
-    if not FOUND_SHARE * len(items) < len(bursts) < MOST_PAIRS / len(items):
+    # One word needs this search only if it was broken by a pause, or said again.
+    if not max(one_word, FOUND_SHARE * len(items)) < len(bursts) < MOST_PAIRS / len(items):
         return None
     reading, steps = _Reading(aligner, take, items, bursts), list[_Step]()
     for _ in range(MOST_ROUNDS):

@@ -1,7 +1,7 @@
 """From utterances to their tiers, a few minutes of one speaker at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from earling.align.fit import (
     with_confidence,
 )
 from earling.align.graph import STATES_PER_PHONE, fewest_frames
+from earling.align.high_voices import deepened
 from earling.align.language import foreign_share
 from earling.align.lists import match_list
 from earling.align.mismatch import Extra, Match, Take, matches
@@ -127,25 +128,41 @@ def _words(utterance: Utterance, language: Language) -> list[Word]:
 def align_group(
     group: Sequence[Utterance], language: Language, aligner: Aligner, least_fit: float
 ) -> list[AlignedUtterance]:
-    outcomes, planned = {}, []
+    takes, outcomes = {}, {}
     for utterance in group:
         try:
-            take = prepare(utterance, language)
-            if language.mandarin and (listed := _as_list(take, aligner, least_fit)):
-                outcomes[utterance.id] = _outcome(
-                    utterance, take, [_all(take)], [listed], language, least_fit
-                )
-            else:
-                planned.append((utterance, take, sentences_of(take, aligner)))
+            takes[utterance] = prepare(utterance, language)
         except UnusableError as error:
             refusal = _whole(utterance, Verdict(False, str(error)))
-            outcomes[utterance.id] = AlignedUtterance({}, [refusal], [])
+            outcomes[utterance] = AlignedUtterance({}, [refusal], [])
+    outcomes |= _aligned(takes, language, aligner, least_fit)
+    if retakes := {
+        utterance: Take(samples, analyse(samples), take.words)
+        for utterance, take in takes.items()
+        if not outcomes[utterance].tiers and (samples := deepened(take.samples)) is not None
+    }:
+        again = _aligned(retakes, language, aligner, least_fit)
+        outcomes |= {utterance: own for utterance, own in again.items() if own.tiers}
+    return [outcomes[utterance] for utterance in group]
+
+
+def _aligned(
+    takes: Mapping[Utterance, Take], language: Language, aligner: Aligner, least_fit: float
+) -> dict[Utterance, AlignedUtterance]:
+    outcomes, planned = {}, []
+    for utterance, take in takes.items():
+        if language.mandarin and (listed := _as_list(take, aligner, least_fit)):
+            outcomes[utterance] = _outcome(
+                utterance, take, [_all(take)], [listed], language, least_fit
+            )
+        else:
+            planned.append((utterance, take, sentences_of(take, aligner)))
     parts = [take.part(*sentence) for _, take, sentences in planned for sentence in sentences]
     results = map(with_confidence, matches(aligner, parts, least_fit))
     for utterance, take, sentences in planned:
         own = list(islice(results, len(sentences)))
-        outcomes[utterance.id] = _outcome(utterance, take, sentences, own, language, least_fit)
-    return [outcomes[utterance.id] for utterance in group]
+        outcomes[utterance] = _outcome(utterance, take, sentences, own, language, least_fit)
+    return outcomes
 
 
 def _as_list(take: Take, aligner: Aligner, least_fit: float) -> Match | None:

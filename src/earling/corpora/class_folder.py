@@ -38,7 +38,12 @@ def with_word_list(corpus: Corpus, texts: Mapping[Item, str], find_speakers: boo
     index = _index(items)
     ways = {u: sorted(_names(file, index), key=lambda own: own.way) for u, file in files.items()}
     if not _by_number(ways, shortest, items):
-        ways = {u: [own for own in found if own.way != _NUMBERED] for u, found in ways.items()}
+        folders: dict[tuple[str, ...], dict[Utterance, list[_Named]]] = defaultdict(dict)
+        for utterance, file in files.items():
+            folders[file.place][utterance] = ways[utterance]
+        for folder in folders.values():  # one learner may number files that the others name
+            if not _by_number(folder, shortest, items):
+                ways |= {u: [w for w in own if w.way != _NUMBERED] for u, own in folder.items()}
     named = {u: found[0] for u, found in ways.items() if found}
     # A learner called Ma has not recorded 妈 alone.
     if 2 * len(named) < len(files) or all(own.way == _TONELESS for own in named.values()):
@@ -126,8 +131,8 @@ def _by_number(
     if 2 * len(numbered) <= len(ways):
         return False
     counts = Counter(own.item for own in numbered.values())
-    complete = counts[items[-1]] > 1 and 2 * len(counts) > len(items)
-    return complete or median(u.seconds for u in numbered) < shortest
+    most, seconds = 2 * len(counts) > len(items), median(u.seconds for u in numbered)
+    return (most and (counts[items[-1]] > 1 or seconds < 2 * shortest)) or seconds < shortest
 
 
 def _learners(top: str, files: Sequence[File], of_one_word: Sequence[bool]) -> list[str]:

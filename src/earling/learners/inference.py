@@ -37,6 +37,8 @@ from earling.learners.tagger import (
 )
 
 LEAST_PRESENCE = 0.8  # the mean probability of being in a unit, over one that is found
+NO_PRESENCE = 0.1  # the same, under which a unit that is given gets no verdict
+LEAST_VOICE = 0.15  # the share of the syllables' time that has a pitch, unless they are whispered
 
 
 def reading_times(start: Ticks, end: Ticks, percents: Sequence[int]) -> Ticks:
@@ -106,17 +108,19 @@ class Posteriors:
         return np.exp(scores)
 
     def evidence(self, task: str, rule: Blend, start: Ticks, end: Ticks) -> Floats:
-        """The posteriors on which verdicts rest."""
+        """The posteriors on which verdicts rest. NaN for what is no speech, or is whispered."""
         logits = self.unit_logits(task, start, end, JUDGE), self.contour_logits(task, start, end)
-        return np.exp(blended(rule, *logits))
+        found, edges = np.exp(blended(rule, *logits)), np.searchsorted(self.times, [start, end])
+        found[_presence(self._states(task), *edges) < NO_PRESENCE] = np.nan
+        whispered = len(self.contour.voiced_pitch) * HOP_TICKS < LEAST_VOICE * (end - start).sum()
+        return found * np.float32(np.nan) if whispered else found
 
     def segment(self, task: str) -> tuple[Ticks, Ticks]:
         """The start and end of each unit that it finds."""
         count = len(self._frames)
-        scores = log_softmax(self._on_frames(task, SEGMENTER, np.arange(count)))
+        scores = self._states(task)
         first, stop = segmentation.units(scores)
-        inside = np.r_[0, np.cumsum(1 - np.exp(scores[:, segmentation.OUTSIDE]))]
-        sure = inside[stop] - inside[first] >= LEAST_PRESENCE * (stop - first)
+        sure = _presence(scores, first, stop) >= LEAST_PRESENCE
         centres = self._grid.centres(count + 1)
         edges = np.maximum(centres - (centres[1] - centres[0]) // 2, 0)
         return edges[first[sure]], edges[stop[sure]]
@@ -142,6 +146,9 @@ class Posteriors:
         """The labeller's last hidden layer, or its input if it has none, at each time."""
         rows = self._grid.nearest(times, len(self._frames))
         return self._hidden(task, LABELLER, rows.ravel()).reshape(*rows.shape, -1)
+
+    def _states(self, task: str) -> Floats:
+        return log_softmax(self._on_frames(task, SEGMENTER, np.arange(len(self._frames))))
 
     def _hidden(self, task: str, network: str, rows: NDArray[np.int64]) -> Floats:
         """The latest is kept, as a unit's label and its representation are asked for in turn."""
@@ -302,6 +309,11 @@ def _projected(tagger: Tagger, layers: Sequence[NDArray[np.floating]]) -> Floats
     centred = np.concatenate(layers, axis=1, dtype=np.float32) - tagger.weights["mean"]
     reach, frames = tagger.description.smoothing, centred @ tagger.weights["projection"]
     return np.asarray(_around(frames, np.arange(len(frames)), range(-reach, reach + 1)).mean(1))
+
+
+def _presence(states: Floats, first: NDArray[np.int64], stop: NDArray[np.int64]) -> Floats:
+    inside = np.r_[0, np.cumsum(1 - np.exp(states[:, segmentation.OUTSIDE]))]
+    return np.asarray((inside[stop] - inside[first]) / np.maximum(stop - first, 1))
 
 
 def _around(frames: Floats, rows: NDArray[np.int64], offsets: Sequence[int]) -> Floats:

@@ -11,7 +11,7 @@ from earling.mandarin.characters import break_words
 from earling.mandarin.pinyin import tone_of
 
 UNWRITTEN = "_"  # stands for a syllable whose character is not known
-PHRASE_PAUSE = 150_000  # ticks; sandhi does not cross a pause this long
+PHRASE_PAUSE = 150_000  # ticks; sandhi does not cross a pause this long between words
 _DIGITS = "零〇一二三四五六七八九"
 # 一 names a place in a series, or is a number in a sum, a score or a range, and counts nothing.
 _NUMERAL_BEFORE = re.compile("(?:[第初]|中央|央视|星期|礼拜|[比加减乘]|除以|等于|分之)$")
@@ -34,9 +34,12 @@ class Toned(NamedTuple):
 
 
 def phrases(syllables: Sequence[Toned]) -> Iterator[Sequence[Toned]]:
-    """Parted at punctuation and at pauses."""
-    pairs = enumerate(pairwise(syllables), 1)
-    edges = [at for at, (a, b) in pairs if b.opens_phrase or b.start - a.end >= PHRASE_PAUSE]
+    """Parted at punctuation, and at pauses between words."""
+    edges = [
+        at
+        for at, (a, b) in enumerate(pairwise(syllables), 1)
+        if b.opens_phrase or (b.start - a.end >= PHRASE_PAUSE and a.word != b.word)
+    ]
     return (syllables[a:b] for a, b in pairwise([0, *edges, len(syllables)]))
 
 

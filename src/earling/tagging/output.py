@@ -80,16 +80,16 @@ def syllables(
             _labels_at(aligned, name, whole, middles) for name in ("words", "syllables", "tones")
         )
         listed = [tone or unit.label for tone, unit in zip(listed, units, strict=True)]
-        judged = verdicts.judge(tagger.tasks["tone"], predicted, listed)
+        others = verdicts.other_syllables(tagger, tasks)
+        judged = verdicts.judge(tagger.tasks["tone"], predicted, listed, others)
         notes = {word.start: word.note for word in words.get(whole, ())}
         own = list(
             _unsaid(words.get(whole, ()), dict(zip((u.start for u in units), text, strict=True)))
         )
         for unit, *said, judgement in zip(units, text, pinyin, listed, judged, strict=True):
             span = ((whole.start + at) / TICKS_PER_SECOND for at in unit[:2])
-            own.append(
-                (unit.start, (*span, *said, unit.label, *judgement, notes.get(unit.start, "")))
-            )
+            note = "; ".join(filter(None, (notes.get(unit.start), judgement.note)))
+            own.append((unit.start, (*span, *said, unit.label, *judgement._replace(note=note))))
         own.sort(key=itemgetter(0))
         rows += ((whole.recording, *row, whole.speaker) for _, row in own)
     return pd.DataFrame(rows, columns=SYLLABLES)

@@ -13,6 +13,7 @@ from earling.runs import Run
 MOST_ERRORS, MOST_DOUBTFUL = 100, 25  # on the page, of each speaker and of each task
 MOST_CONFUSIONS = 3
 SURE = 0.9  # a unit of this probability is not worth a listener's time
+SHORTEST_INITIAL = 0.035  # seconds
 GAP = 0.1  # seconds, at most, between an initial and its final
 MARGIN, CONTEXT = 0.1, 0.4  # seconds that are played on each side of a word, and of a unit
 
@@ -79,7 +80,7 @@ def pinyin(run: Run) -> dict[tuple[str, float], str]:
 
 
 def _spelt(tone: Any, phones: Sequence[Any]) -> str:
-    """`?` stands for a syllable in which no final was found."""
+    """`?` stands for a syllable in which no final was found, or for an unlabelled initial."""
     first = bisect_right(phones, tone.start, key=lambda phone: phone.end)
     stop = bisect_left(phones, tone.end, key=lambda phone: phone.start)
     overlaps = {
@@ -92,6 +93,8 @@ def _spelt(tone: Any, phones: Sequence[Any]) -> str:
     final = phones[at := max(overlaps, key=overlaps.__getitem__)]
     before = phones[max(at - 1, 0)]
     joined = before.label in INITIALS and final.start - before.end < GAP
+    if not joined and final.start - tone.start >= SHORTEST_INITIAL:
+        return f"?{final.label}{tone.label}"
     return f"{join_syllable(before.label if joined else '', final.label)}{tone.label}"
 
 
