@@ -17,7 +17,7 @@ from earling.mandarin.units import TONES
 # Of the contour. Native speech needs none in a label, but with some a label follows a wrong tone.
 LABEL_WEIGHTS = {"tone": 0.25, "phone": 0}
 VERDICT_WEIGHT = 1  # at which the fewest wrong tones pass on dev
-PASSING, FAILING = 0.87, 0.035  # shares of each tone on dev, some of which are wrongly labelled
+PASSING, FAILING = 0.88, 0.035  # shares of each tone on dev, some of which are wrongly labelled
 LEAST_THRESHOLDS = 0.1, 0.01  # or anything would pass for a neutral tone, whose labels are worst
 Logits = dict[str, Floats]  # by network, beside the units' `label`
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earling.align.decode import SURE_FIT
 from earling.align.features import FRAME_TICKS, GRID, analyse, seconds
 from earling.align.fit import (
     MISFIT,
@@ -69,6 +70,10 @@ class AlignedUtterance(NamedTuple):
     tiers: Tiers  # none if it is not aligned
     rows: list[Row]  # the first is for the whole utterance; a long one has more for its parts
     words: list[WordRow]
+
+    @property
+    def fit(self) -> float:
+        return self.rows[0].verdict.fit if self.tiers else -np.inf
 
 
 class UnusableError(EarlingError):
@@ -139,10 +144,12 @@ def align_group(
     if retakes := {
         utterance: Take(samples, analyse(samples), take.words)
         for utterance, take in takes.items()
-        if not outcomes[utterance].tiers and (samples := deepened(take.samples)) is not None
+        if outcomes[utterance].fit < SURE_FIT and (samples := deepened(take.samples)) is not None
     }:
         again = _aligned(retakes, language, aligner, least_fit)
-        outcomes |= {utterance: own for utterance, own in again.items() if own.tiers}
+        outcomes |= {
+            utterance: own for utterance, own in again.items() if own.fit > outcomes[utterance].fit
+        }
     return [outcomes[utterance] for utterance in group]
 
 
