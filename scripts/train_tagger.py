@@ -48,7 +48,7 @@ from earling.workflows.tagger_encoder import TAGGER_ENCODER
 
 LAYER, DIMENSIONS = 12, 384
 SHARED = Recipe(
-    256, (192,) * 5, 128, 12_000, 12, 2.5e-3, 0.1, dropout=0.15, input_dropout=0.3, masked=0.08
+    256, (192,) * 5, 128, 24_000, 12, 2.5e-3, 0.1, dropout=0.18, input_dropout=0.3, masked=0.1
 )
 CONTOUR = Recipe(48, (96,) * 5, 192, 11_000, 16, 5e-3, 0.05, dropout=0.05)
 # Each kind of speech's share of a batch, and how much its tones count for the labeller and the
@@ -56,9 +56,9 @@ CONTOUR = Recipe(48, (96,) * 5, 192, 11_000, 16, 5e-3, 0.05, dropout=0.05)
 HEARD = {
     "natural": (4, 1, 0.1),
     "other_voices": (1.5, 1, 0.1),
-    "other_tones": (3, 0.15, 1),
+    "other_tones": (4, 0.15, 1),
     "other_syllables": (1.5, 0.15, 1),
-    "said_alone": (1, 1, 1),
+    "said_alone": (1.2, 1, 1),
     "nonspeech": (0.3, 0, 0),
 }
 TRACKED = {
