@@ -38,7 +38,8 @@ def run(speech, write_study, tmp_path_factory):
 
 def test_both_learners_are_scored_on_new_and_trained_talkers(run):
     curve = run.tables["talker_curve"].set_index(["learner", "scored_on", "talkers"])
-    assert len(curve) == 8 and curve.accuracy.between(0.2, 1).all()
+    assert len(curve) == 8 and curve.accuracy.between(0, 1).all()
+    assert curve.accuracy["hebbian"].min() > 0.35  # the toy encoder leaves the other near chance
     assert curve.accuracy["frozen", "new talkers", 2] == pytest.approx(
         run.results.query("condition == 'talkers=2' and split == 'test'").accuracy.item()
     )

@@ -130,9 +130,9 @@ def test_annotating_again_does_the_new_recordings_and_keeps_edits(training, tmp_
     record(folder / "c.wav", 8, 2)
     fresh = earling.annotate(folder, tmp_path / "fresh", tagger=training.path)
 
-    def watched(tagger, encoder, corpus, *rest):
+    def watched(tagger, encoder, corpus, *rest, **named):
         seen.extend(utterance.id for utterance in corpus.utterances)
-        return annotation(tagger, encoder, corpus, *rest)
+        return annotation(tagger, encoder, corpus, *rest, **named)
 
     monkeypatch.setattr("earling.workflows.annotate.annotation", watched)
     for _ in range(2):
