@@ -168,6 +168,8 @@ def test_a_child_a_whisper_and_another_word(shared_data, built_in_encoder, tmp_p
     scores = run.tables["speakers"].set_index("speaker")
     assert scores.right.to_dict() == {"child": 3, "other": 2, "whisper": 0}
     assert not scores.wrong.any()
+    page = run.report.read_text("utf-8")
+    assert '"label": "?"' in page and ": NaN" not in page  # a browser would then draw no strips
 
 
 def test_scores_leave_out_what_was_not_judged():

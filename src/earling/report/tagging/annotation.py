@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
 from markupsafe import Markup
 
 from earling.report.page import Chapter, fill
@@ -85,6 +86,8 @@ def _units(run: Run, spelt: Mapping[tuple[str, float], str]) -> dict[str, list[d
                 f"expected {syllable.expected}",
                 "below": "" if syllable.verdict == "as expected" else _short(syllable),
             }
+            if pd.isna(unit["sure"]):  # its tone was not judged, and JSON has no NaN
+                unit |= {"label": "?", "sure": 0, "note": f"{unit['note']}; {syllable.note}"}
         else:
             unit["text"] = spelt.get((row.utterance, row.start), "")
         units[row.utterance].append(unit)
